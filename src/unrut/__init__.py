@@ -1,0 +1,1 @@
+"""unrut runs cohorts of language-model agents and breaks the rut when they repeat each other."""

@@ -1,0 +1,1 @@
+"""The journal, the run folder, what a lineage may see, and export."""

@@ -1,0 +1,1 @@
+"""What happens inside a lineage: briefs, prompts and the Reflexion step."""

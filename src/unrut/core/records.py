@@ -1,0 +1,198 @@
+"""The frozen records that pass between layers and into the journal."""
+
+from typing import Annotated, Any, Literal, Protocol, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, SerializationInfo, ValidationInfo
+
+from unrut.core.text import well_formed
+
+_INLINE_LIMIT = 200
+
+
+class Blobs(Protocol):
+    """A content-addressed store. Passed as pydantic's context, it takes the long texts out of a record."""
+
+    def put(self, text: str) -> str: ...
+
+    def get(self, digest: str) -> str: ...
+
+
+def _store(text: str, info: SerializationInfo) -> Any:
+    blobs: Blobs | None = info.context
+    return {"blob": blobs.put(text)} if blobs and len(text) > _INLINE_LIMIT else text
+
+
+def _fetch(value: Any, info: ValidationInfo) -> Any:
+    blobs: Blobs | None = info.context
+    if blobs and isinstance(value, dict):
+        return blobs.get(value["blob"])
+    return well_formed(value) if isinstance(value, str) else value
+
+
+Text = Annotated[str, BeforeValidator(_fetch), PlainSerializer(_store)]
+"""Text of any length from a user, a model or a program."""
+
+Artifact = dict[str, Text]
+"""Relative paths and their contents. One file is the common case."""
+
+Status = Literal[
+    "ok",
+    # The reply held nothing to evaluate.
+    "empty",
+    "truncated",
+    "no_artifact",
+    "context_overflow",
+    "refused",
+    "duplicate",
+    # The evaluation gave no score.
+    "error",
+    "timeout",
+    "crashed",
+    "no_score",
+]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Position(Record):
+    """Where in a run a reply or a verdict belongs. It is the key by which one is found again, and never bought twice.
+
+    Work outside any lineage, such as scoring the starting program, puts its own name in `lineage`.
+    """
+
+    problem: str = ""
+    epoch: int
+    lineage: str
+    attempt: int
+    step: int = 0
+    role: str = ""
+    retry: int = 0
+
+    @property
+    def attempt_id(self) -> str:
+        return f"{self.lineage}.{self.attempt}"
+
+    @property
+    def key(self) -> str:
+        return f"{self.problem}/{self.epoch}/{self.attempt_id}/{self.step}/{self.role}/{self.retry}"
+
+
+class Message(Record):
+    role: Literal["system", "user", "assistant"]
+    content: Text
+
+
+class Usage(Record):
+    """What model calls cost. `usd` is None if any price is unknown, and `estimated` if any reply came with no count."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = 0.0
+    estimated: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            usd=None if self.usd is None or other.usd is None else self.usd + other.usd,
+            estimated=self.estimated or other.estimated,
+        )
+
+
+class Reply(Record):
+    """A model's reply as it came, with the prefill in front if there was one."""
+
+    model: str
+    text: Text
+    reasoning: Text = ""
+    truncated: bool = False
+    usage: Usage
+
+
+class Verdict(Record):
+    """What became of an artifact. It has a score, a finite one, exactly when its status is `ok`."""
+
+    status: Status
+    score: float | None = None
+    feedback: Text = ""
+    metrics: dict[str, float] = {}
+    behavior: tuple[float, ...] | None = None
+    category: str | None = None
+
+
+class Attempt(Record):
+    """One try at the task. `artifact` is None when the reply held none."""
+
+    position: Position
+    intent: str | None
+    artifact: Artifact | None
+    fingerprint: str | None
+    verdict: Verdict
+    improved: bool = False
+    reflection: Text | None = None
+
+    @property
+    def id(self) -> str:
+        return self.position.attempt_id
+
+    @property
+    def score(self) -> float | None:
+        return self.verdict.score
+
+
+class Category(Record):
+    """An approach family. Its name is unique in a run and never changes; `exemplar` is the attempt that founded it."""
+
+    name: str
+    exemplar: str
+
+
+class Spread(Record):
+    """How `n` artifacts fall into categories. The formulas are in `unrut.metrics.concentration`."""
+
+    n: int
+    counts: dict[str, int]
+    concentration: float | None
+    herfindahl: float
+    top_share: float
+    effective_approaches: float
+    vendi: float
+
+
+class Reading(Spread):
+    """The spread of a cohort's latest artifacts, `after` so many attempts, beside the concentration that was planned."""
+
+    epoch: int
+    after: int
+    enough_evidence: bool
+    planned: float
+    by_intent: dict[str, dict[str, int]]
+
+
+class Decision(Record):
+    """What the controller did `after` so many attempts, to which lineages, and why."""
+
+    kind: Literal["reassign", "restart", "reveal", "polish", "stop"]
+    reason: str
+    epoch: int
+    after: int
+    lineages: tuple[str, ...] = ()
+    evidence: dict[str, float] = {}
+
+
+class Isolation(Record):
+    """The sandbox really in force: the mechanisms in use, and in plain words what they leave open."""
+
+    mechanisms: tuple[str, ...]
+    gaps: tuple[str, ...] = ()

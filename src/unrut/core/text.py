@@ -1,0 +1,58 @@
+"""Text from outside, made safe to store and short enough to show."""
+
+import codecs
+from pathlib import Path
+
+from unrut.core.errors import ConfigError
+
+# UTF-32 comes first, since its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path, *, limit: int) -> str:
+    """Read a user's file of at most `limit` bytes, whatever its byte-order mark and line ends, in any locale."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(data) > limit:
+        raise ConfigError(f"{path}: larger than the limit of {limit / 1e6:g} MB.")
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from None
+    text = unix_lines(text)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ConfigError(f"{path}:{line}: holds binary data. Save the file as UTF-8 text.")
+    return text
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the head and the tail of a text longer than `limit` characters, and say how much is missing."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[len(text) - half :]}"
+
+
+def count(number: int, noun: str) -> str:
+    """`1 attempt`, `3 attempts`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Evaluators, and the sandbox in which generated code runs."""

@@ -1,0 +1,1 @@
+"""The instrument: embeddings, categories and concentration."""

@@ -1,0 +1,1 @@
+"""Model calls through LiteLLM, the local model, and reading replies."""
