@@ -1,7 +1,9 @@
 """The settings of a run. Each field's docstring is its entry in the reference."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -9,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     StringConstraints,
     ValidationInfo,
     field_validator,
@@ -32,6 +35,15 @@ def _local_folder(name: str, info: ValidationInfo) -> str:
         if folder.is_dir():
             return f"local/{folder}"
     return name
+
+
+def _without_credentials(address: str) -> str:
+    parts = urlsplit(address)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("an address looks like http://localhost:8000/v1")
+    if parts.username or parts.password or re.search(r"(key|token|secret)=", parts.query, re.IGNORECASE):
+        raise ValueError('the address is stored with the run, so it may hold no key; use "api_key_env"')
+    return address
 
 
 def _percent(value: Any) -> Any:
@@ -138,7 +150,7 @@ class ModelSettings(Section):
 
     name: ModelName | None = None
     """Any LiteLLM name, or `local/` and a Hugging Face id or folder."""
-    api_base: str | None = None
+    api_base: Annotated[str, AfterValidator(_without_credentials)] | None = None
     """The server's address, if it is not the provider's usual one."""
     api_key_env: Variable | None = None
     """The name of the variable that holds the key, if it is not the provider's usual one."""
@@ -158,6 +170,10 @@ class ModelSettings(Section):
     """How often a call is tried again after a rate limit, a server error or a dropped connection."""
     price: Price | None = None
     """`{input, output}` in dollars per million tokens, for a model whose price LiteLLM does not know."""
+
+
+# What an overlay leaves unset it inherits, so a stored one must not gain the defaults.
+Overlay = Annotated[ModelSettings, PlainSerializer(lambda it: it.model_dump(mode="json", exclude_unset=True))]
 
 
 class ModelConfig(ModelSettings):
@@ -269,7 +285,7 @@ class Config(Section):
     task: TaskConfig
     evaluator: EvaluatorConfig = Field(default_factory=EvaluatorConfig)
     model: ModelConfig
-    roles: dict[Role, ModelSettings] = {}
+    roles: dict[Role, Overlay] = {}
     """Settings by role, each laid over `model`."""
     prompts: dict[str, Location] = {}
     """Jinja files by name, each replacing a built-in prompt."""

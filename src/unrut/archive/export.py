@@ -1,0 +1,110 @@
+"""A run as its user gets it: the result, in Python and in JSON, and the best artifact as files."""
+
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from unrut.archive.folder import RunFolder
+from unrut.core.records import Artifact, Attempt, Decision, Isolation, Reading, Record, Usage
+from unrut.core.search import Search
+from unrut.core.state import RunState
+
+
+class AttemptResult(Record):
+    """A finished attempt, or the starting program, whose `id` is `initial.0`."""
+
+    id: str
+    epoch: int
+    lineage: str
+    intent: str | None
+    category: str | None
+    status: str
+    """`ok` for a scored attempt. Any other names the failure, and `score` is then None."""
+    score: float | None
+    metrics: dict[str, float]
+    artifact: str | dict[str, str] | None
+    """The text itself, a map of paths to texts when there are several files, or None if the reply held none."""
+    feedback: str
+    reflection: str | None
+
+
+class Result(Record):
+    """What a run has produced so far, and what that cost."""
+
+    path: Path
+    state: Literal["running", "finished", "failed", "interrupted", "crashed"]
+    stop_reason: str | None
+    best: AttemptResult | None
+    baseline: AttemptResult | None
+    portfolio: list[AttemptResult]
+    """The best attempt of each category, best first."""
+    attempts: list[AttemptResult]
+    readings: list[Reading]
+    decisions: list[Decision]
+    usage: Usage
+    seconds: float
+    isolation: Isolation
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        score = self.best.score if self.best else None
+        return f"<Result {self.state}: best {score} in {len(self.attempts)} attempts, at {self.path}>"
+
+    __str__ = __repr__
+
+
+def load_state(folder: RunFolder) -> tuple[RunState, bool]:
+    """The run's state, and whether a driver was at work on it."""
+    live = folder.is_live()  # Asked first: a run that ends in between must not look as if it had crashed.
+    with folder.read() as journal:
+        return journal.fold(), live
+
+
+def result_of(folder: RunFolder, state: RunState, *, live: bool) -> Result:
+    searches = state.searches.values()
+    return Result(
+        path=folder.path,
+        state=state.ended.state if state.ended else "running" if live else "crashed",
+        stop_reason=state.ended.reason if state.ended else None,
+        best=next((_outward(search, search.best) for search in searches if search.best), None),
+        baseline=next((_outward(search, search.baseline) for search in searches if search.baseline), None),
+        portfolio=[_outward(search, it) for search in searches for it in search.best_per_category(search.attempts)],
+        attempts=[_outward(search, it) for search in searches for it in search.attempts],
+        readings=[reading for search in searches for reading in search.readings],
+        decisions=[decision for search in searches for decision in search.decisions],
+        usage=state.usage,
+        seconds=state.elapsed,
+        isolation=state.started.isolation,
+        notes=state.notes,
+    )
+
+
+def write_best(folder: RunFolder, state: RunState) -> None:
+    for search in state.searches.values():
+        if search.best and search.best.artifact:
+            shutil.rmtree(folder.best, ignore_errors=True)
+            _write(search.best.artifact, folder.best)
+
+
+def _write(artifact: Artifact, root: Path) -> None:
+    for name, text in artifact.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", newline="")
+
+
+def _outward(search: Search, attempt: Attempt) -> AttemptResult:
+    artifact = attempt.artifact
+    return AttemptResult(
+        id=attempt.id,
+        epoch=attempt.position.epoch,
+        lineage=attempt.position.lineage,
+        intent=attempt.intent,
+        category=search.category_of.get(attempt.id),
+        status=attempt.verdict.status,
+        score=attempt.score,
+        metrics=attempt.verdict.metrics,
+        artifact=next(iter(artifact.values())) if artifact and len(artifact) == 1 else artifact,
+        feedback=attempt.verdict.feedback,
+        reflection=attempt.reflection,
+    )

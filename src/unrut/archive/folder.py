@@ -1,0 +1,129 @@
+"""A run's folder: where its files lie, who drives it, and the inbox through which it is steered."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+from pydantic import ValidationError
+
+from unrut.archive.journal import Journal
+from unrut.core.errors import ConfigError
+from unrut.core.events import Command
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def existing(cls, path: str | os.PathLike[str]) -> Self:
+        folder = cls(Path(path).absolute())
+        if folder.path.name == folder.journal.name and folder.path.is_file():
+            return cls(folder.path.parent)
+        if not folder.journal.is_file():
+            why = "its run is still starting" if folder.is_live() else f"it holds no {folder.journal.name}"
+            raise ConfigError(f"{path} cannot be opened as a run: {why}.")
+        return folder
+
+    @classmethod
+    def fresh(cls, name: str) -> Self:
+        """A folder under ./runs that no other run has taken."""
+        stem = Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}").absolute()
+        path, number = stem, 1
+        while True:
+            try:
+                path.mkdir(parents=True)
+            except FileExistsError:
+                number += 1
+                path = stem.with_name(f"{stem.name}-{number}")
+            except OSError as error:
+                raise ConfigError(f"{path} cannot be made: {error.strerror}. Choose another with --out.") from None
+            else:
+                return cls(path)
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.sqlite"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log.jsonl"
+
+    @property
+    def best(self) -> Path:
+        return self.path / "best"
+
+    @property
+    def _lock(self) -> Path:
+        return self.path / "driver.lock"
+
+    @property
+    def _inbox(self) -> Path:
+        return self.path / "inbox"
+
+    def read(self) -> Journal:
+        return Journal.read(self.journal)
+
+    def check_unused(self) -> None:
+        """Refuse a folder in which a new run would overwrite something. One left by a failed start is fine."""
+        if self.journal.exists():
+            raise ConfigError(f"{self.path} already holds a run. Choose another folder with --out.")
+        taken = [path for path in (self.best, self._inbox, self.log) if path.exists()]
+        if taken and not self._lock.exists():
+            raise ConfigError(f"A run would overwrite {taken[0]}. Choose another folder with --out.")
+
+    @contextmanager
+    def driving(self) -> Iterator[None]:
+        """Be the run's one driver. The system frees the lock however the process ends."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = self._lock.open("a")
+        except OSError as error:
+            raise ConfigError(f"{self.path} cannot be a run's folder: {error.strerror}.") from None
+        with lock:
+            # A reader that asks `is_live` holds the lock for an instant.
+            for _ in range(20):
+                if _try_lock(lock, fcntl.LOCK_EX):
+                    break
+                time.sleep(0.01)
+            else:
+                raise ConfigError(f"{self.path} is being driven by another process.")
+            yield
+
+    def is_live(self) -> bool:
+        try:
+            with self._lock.open() as lock:
+                return not _try_lock(lock, fcntl.LOCK_SH)
+        except OSError:
+            return False
+
+    def post(self, command: Command) -> None:
+        """Leave a command for the driver. It is a file, so that the journal keeps its one writer."""
+        self._inbox.mkdir(exist_ok=True)
+        draft = self._inbox / f"{time.time_ns()}-{command.id}.draft"
+        draft.write_text(command.model_dump_json(), encoding="utf-8")
+        draft.rename(draft.with_suffix(".json"))
+
+    def drain(self) -> Iterator[Command]:
+        """The posted commands, oldest first. Each is removed only after the caller has dealt with it."""
+        for path in sorted(self._inbox.glob("*.json")):
+            try:
+                command = Command.model_validate_json(path.read_bytes())
+            except ValidationError:
+                path.rename(path.with_suffix(".unreadable"))
+            else:
+                yield command
+                path.unlink()
+
+
+def _try_lock(file: IO[str], mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,161 @@
+"""The journal: one SQLite file of append-only events and content-addressed texts. It is a run's only state."""
+
+import hashlib
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from pydantic import TypeAdapter
+
+from unrut.core.errors import UnrutError
+from unrut.core.events import Evaluated, Event, Prompted, Replied, RunStarted
+from unrut.core.state import RunState
+
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"unrt")
+_SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE events (
+    cursor INTEGER PRIMARY KEY,
+    elapsed REAL NOT NULL,
+    kind TEXT NOT NULL,
+    position TEXT,
+    body TEXT NOT NULL
+);
+CREATE UNIQUE INDEX once ON events (position, kind) WHERE position IS NOT NULL;
+CREATE TABLE blobs (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
+"""
+
+
+class Entry(NamedTuple):
+    cursor: int
+    elapsed: float
+    event: Event
+
+
+@cache
+def _adapter() -> TypeAdapter[Event]:
+    return TypeAdapter(Event)
+
+
+class _Blobs:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self.get = lru_cache(maxsize=1024)(self._get)
+
+    def put(self, text: str) -> str:
+        content = text.encode()
+        digest = hashlib.sha256(content).hexdigest()
+        self._connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (digest, zlib.compress(content, 1)))
+        return digest
+
+    def _get(self, digest: str) -> str:
+        row = self._connection.execute("SELECT content FROM blobs WHERE digest = ?", (digest,)).fetchone()
+        if row is None:
+            raise ValueError("a text is missing")
+        return zlib.decompress(row[0]).decode()
+
+
+class Journal:
+    """Open it with `read` or, as the run's one driver, with `create`."""
+
+    def __init__(self, path: Path, *, writable: bool) -> None:
+        self.path = path
+        self._writable = writable
+        with self._explained("opened"):
+            uri = f"{path.absolute().as_uri()}?mode={'rwc' if writable else 'ro'}"
+            self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
+        self._blobs = _Blobs(self._connection)
+
+    @classmethod
+    def create(cls, path: Path, started: RunStarted) -> Self:
+        """The file appears whole or not at all, so that a journal always has its first event."""
+        draft = path.with_suffix(".draft")
+        draft.unlink(missing_ok=True)
+        with cls(draft, writable=True) as journal, journal._explained("written"):
+            journal._connection.executescript(_SCHEMA)
+            journal.append([started], elapsed=0)
+        draft.rename(path)
+        journal = cls(path, writable=True)
+        with journal._explained("written"):
+            # A commit survives the death of the process at once, and a power cut from the next checkpoint on.
+            journal._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        return journal
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        journal = cls(path, writable=False)
+        try:
+            journal._check_format()
+        except UnrutError:
+            journal.close()
+            raise
+        return journal
+
+    def append(self, events: Sequence[Event], *, elapsed: float) -> None:
+        """Record all of `events` or none."""
+        with self._explained("written"), self._connection:
+            for event in events:
+                position = event.position.key if isinstance(event, Prompted | Replied | Evaluated) else None
+                self._connection.execute(
+                    "INSERT INTO events (elapsed, kind, position, body) VALUES (?, ?, ?, ?)",
+                    (elapsed, event.kind, position, event.model_dump_json(context=self._blobs)),
+                )
+
+    def since(self, cursor: int = 0, *, prompts: bool = False) -> Iterator[Entry]:
+        """The events after `cursor`. Prompts are most of a journal and no part of its state, so they are optional."""
+        query = "SELECT cursor, elapsed, body FROM events WHERE cursor > ? AND (? OR kind != 'prompted') ORDER BY cursor"
+        with self._explained("read"):
+            for number, elapsed, body in self._connection.execute(query, (cursor, prompts)):
+                yield Entry(number, elapsed, _adapter().validate_json(body, context=self._blobs))
+
+    def fold(self) -> RunState:
+        entries = self.since()
+        first = next(entries, None)
+        if first is None or not isinstance(first.event, RunStarted):
+            raise UnrutError(f"{self.path} is damaged: its first event is missing.")
+        state = RunState(first.event)
+        try:
+            for entry in entries:
+                state.apply(entry.event, entry.elapsed)
+        except KeyError as error:
+            raise UnrutError(f"{self.path} is damaged: the events of {error} are missing.") from None
+        return state
+
+    def close(self) -> None:
+        if self._writable:
+            # This leaves one file that opens anywhere, even read-only. With a reader attached it cannot be done.
+            with suppress(sqlite3.OperationalError):
+                self._connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE;")
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _check_format(self) -> None:
+        with self._explained("read"):
+            (application,) = self._connection.execute("PRAGMA application_id").fetchone()
+            (version,) = self._connection.execute("PRAGMA user_version").fetchone()
+        if application != _APPLICATION:
+            raise UnrutError(f"{self.path} is not a journal of unrut's.")
+        if version > FORMAT:
+            raise UnrutError(f"{self.path} has format {version}, and this unrut reads up to {FORMAT}. Upgrade unrut.")
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise UnrutError(f"{self.path} cannot be {verb}: {error}. What it holds is unchanged.") from error
+        except (sqlite3.DatabaseError, zlib.error, ValueError) as error:
+            if self._writable:
+                raise
+            raise UnrutError(f"{self.path} is damaged: {str(error).splitlines()[0]}. It is left as it is.") from error

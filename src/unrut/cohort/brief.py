@@ -1,0 +1,64 @@
+"""A brief: all that a lineage can see when it makes an attempt."""
+
+from typing import Self
+
+from unrut.core.config import Intent
+from unrut.core.records import Artifact, Attempt, Position, Record, Verdict
+from unrut.core.task import Task
+from unrut.core.text import clip
+
+_FEEDBACK_LIMIT = 6_000
+_COMPACT_FEEDBACK_LIMIT = 600
+
+
+class Exhibit(Record):
+    """An artifact and its verdict, as a prompt shows them."""
+
+    artifact: Artifact | None
+    status: str
+    score: float | None
+    feedback: str
+
+    @classmethod
+    def of(cls, artifact: Artifact | None, verdict: Verdict) -> Self:
+        feedback = clip(verdict.feedback, _FEEDBACK_LIMIT)
+        return cls(artifact=artifact, status=verdict.status, score=verdict.score, feedback=feedback)
+
+    @classmethod
+    def of_attempt(cls, attempt: Attempt) -> Self:
+        return cls.of(attempt.artifact, attempt.verdict)
+
+    @property
+    def text(self) -> str:
+        return "\n".join((self.artifact or {}).values()).strip()
+
+    def compacted(self) -> Self:
+        return self.but(feedback=clip(self.feedback, _COMPACT_FEEDBACK_LIMIT))
+
+
+class Brief(Record):
+    position: Position
+    task: Task
+    intent_name: str | None = None
+    intent: Intent | None = None
+    best: Exhibit | None = None
+    """The lineage's best, or what it started from, even if that fails."""
+    best_is_own: bool = False
+    last: Exhibit | None = None
+    """Its latest attempt, if that is not its best."""
+    reflections: tuple[str, ...] = ()
+    shown: tuple[Exhibit, ...] = ()
+    """Other lineages' work, best first."""
+    polishing: bool = False
+    tried: dict[str, int] = {}
+    """The fingerprints of its earlier artifacts, each with the number of the attempt that made it."""
+    min_gain: float = 0
+
+    def compacted(self) -> Self:
+        """The least that is still worth sending, for a model whose context it overflowed."""
+        return self.but(
+            best=self.best and self.best.compacted(),
+            last=self.last and self.last.compacted().but(artifact=None),
+            reflections=self.reflections[-1:],
+            shown=tuple(exhibit.compacted() for exhibit in self.shown[:1]),
+        )

@@ -1,0 +1,116 @@
+"""Prompts: Jinja files that users can replace. Only templates are rendered; the text put into them stays text."""
+
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+import jinja2
+import jinja2.meta
+
+from unrut.cohort.brief import Brief, Exhibit
+from unrut.core.errors import ConfigError
+from unrut.core.languages import language_of
+from unrut.core.records import Message, Position
+from unrut.core.task import Task
+from unrut.core.text import read_text
+
+_FILE_LIMIT = 1_000_000
+_EXHIBIT = Exhibit(artifact={"solution.py": "pass\n"}, status="ok", score=1.0, feedback="Fine.")
+
+# Each prompt, with a sample of the variables that it gets besides the brief's.
+_PROMPTS: dict[str, dict[str, Any]] = {
+    "system": {},
+    "actor": {},
+    "reflector": {"attempt": _EXHIBIT},
+}
+
+
+class Prompts:
+    def __init__(self, overrides: Mapping[str, str]) -> None:
+        self._overrides = dict(overrides)
+
+    @classmethod
+    def load(cls, overrides: Mapping[str, Path], task: Task) -> Self:
+        """Read the user's templates, and try each one so that a mistake in it costs nothing."""
+        for name in overrides.keys() - _PROMPTS.keys():
+            raise ConfigError(f'There is no prompt "{name}".{_hint(name, _PROMPTS)}')
+        prompts = cls({name: read_text(path, limit=_FILE_LIMIT) for name, path in overrides.items()})
+        for name, path in overrides.items():
+            prompts._try(name, path, task)
+        return prompts
+
+    def messages(self, name: str, brief: Brief, **more: Any) -> list[Message]:
+        """The system prompt, unless it is empty, and then the prompt `name`."""
+        system = self._render("system", brief)
+        user = Message(role="user", content=self._render(name, brief, **more))
+        return [Message(role="system", content=system), user] if system else [user]
+
+    def __reduce__(self) -> tuple[type[Self], tuple[dict[str, str]]]:
+        return type(self), (self._overrides,)
+
+    @cached_property
+    def _environment(self) -> jinja2.Environment:
+        folder = files("unrut.cohort") / "prompts"
+        built_in = {path.name.removesuffix(".j2"): path.read_text("utf-8") for path in folder.iterdir()}
+        environment = jinja2.Environment(
+            loader=jinja2.DictLoader(built_in | self._overrides),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        environment.filters.update(fenced=fenced, number=_number, language_of=language_of)
+        return environment
+
+    def _render(self, name: str, brief: Brief, **more: Any) -> str:
+        try:
+            return self._environment.get_template(name).render(_variables(brief), **more).strip()
+        except (jinja2.TemplateError, TypeError, ValueError) as error:
+            raise ConfigError(f'The prompt "{name}" cannot be rendered: {error}.') from None
+
+    def _try(self, name: str, path: Path, task: Task) -> None:
+        first = Brief(position=Position(epoch=0, lineage="L1", attempt=1), task=task)
+        later = first.but(best=_EXHIBIT, last=_EXHIBIT, reflections=("Try again.",), shown=(_EXHIBIT,))
+        known = _variables(first) | _PROMPTS[name]
+        try:
+            used = jinja2.meta.find_undeclared_variables(self._environment.parse(self._overrides[name]))
+            for variable in sorted(used - known.keys()):
+                raise ConfigError(f'unknown variable "{variable}".{_hint(variable, known)}')
+            for brief in (later,) if task.initial else (first, later):
+                self._render(name, brief, **_PROMPTS[name])
+        except jinja2.TemplateSyntaxError as error:
+            raise ConfigError(f"{path}:{error.lineno}: {error.message}") from None
+        except ConfigError as error:
+            raise ConfigError(f"{path}: {error}") from None
+
+
+def fenced(text: str, language: str | None = None) -> str:
+    """`text` in a code fence that nothing in it can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language or ''}\n{text.rstrip()}\n{fence}"
+
+
+def _number(score: float) -> str:
+    return f"{score:.8g}"
+
+
+def _variables(brief: Brief) -> dict[str, Any]:
+    return {
+        "task": brief.task,
+        "intent": brief.intent.brief if brief.intent else None,
+        "best": brief.best,
+        "best_is_own": brief.best_is_own,
+        "last": brief.last,
+        "reflections": brief.reflections,
+        "shown": brief.shown,
+        "polishing": brief.polishing,
+    }
+
+
+def _hint(name: str, known: Mapping[str, Any]) -> str:
+    close = get_close_matches(name, list(known), n=1)
+    return f' Did you mean "{close[0]}"?' if close else f" There are: {', '.join(known)}."

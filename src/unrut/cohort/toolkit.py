@@ -1,0 +1,146 @@
+"""How a lineage reaches the world: each call is paid for first, each result recorded, and none is bought twice."""
+
+import hashlib
+import random
+from dataclasses import dataclass
+from typing import Protocol
+
+from unrut.cohort.templates import Prompts
+from unrut.core.config import Config, ModelConfig, Price, Role
+from unrut.core.events import CallFailed, Evaluated, Event, Prompted, Replied
+from unrut.core.records import Artifact, Message, Position, Reply, Verdict
+from unrut.core.state import Recorded
+from unrut.evaluation.evaluator import Evaluator
+from unrut.models.client import Client, input_bound
+from unrut.models.errors import Unavailable
+from unrut.models.replies import visible_text
+
+_TRIES_WHEN_EMPTY = 3
+_LONGEST_BACKOFF = 30.0
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A request to make one model call after `delay` seconds, with the most that it can cost."""
+
+    model: str
+    input_tokens: int
+    output_tokens: int
+    limit_is_users: bool
+    price: Price | None
+    delay: float = 0
+
+
+@dataclass(frozen=True)
+class Permit:
+    """Leave to make the call, with the output limit to send."""
+
+    max_tokens: int | None
+
+
+class Denied(Exception):
+    """No further call will be paid for: the budget is spent, the run is stopping, or the lineage has ended."""
+
+
+class Ledger(Protocol):
+    """The way to the driver, which alone writes the journal and spends the budget."""
+
+    def note(self, *events: Event) -> None:
+        """Hold events for the next `commit` or `claim`, or for the end of the work."""
+
+    async def commit(self) -> None:
+        """Return once all that was noted is in the journal."""
+
+    async def claim(self, claim: Claim) -> Permit:
+        """Commit, then wait for leave to call. Raises `Denied`."""
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What all the lineages on one worker share."""
+
+    config: Config
+    prompts: Prompts
+    client: Client
+    evaluator: Evaluator
+
+
+class Toolkit:
+    """The tools of one attempt. Run again over the same `recorded`, it takes the same steps and pays for none."""
+
+    def __init__(self, equipment: Equipment, ledger: Ledger, position: Position, recorded: Recorded) -> None:
+        self.config = equipment.config
+        self.prompts = equipment.prompts
+        self._client = equipment.client
+        self._evaluator = equipment.evaluator
+        self._ledger = ledger
+        self._position = position
+        self._recorded = recorded
+
+    async def ask(self, role: Role, messages: list[Message]) -> Reply:
+        """One step with a model. An empty reply is paid for like any other, and asked for again."""
+        model, step = self.config.model_for(role), self._next_step(role)
+        for retry in range(_TRIES_WHEN_EMPTY):
+            reply = await self._reply(model, messages, step.but(retry=retry))
+            if reply.truncated or visible_text(reply):
+                break
+        return reply
+
+    async def evaluate(self, artifact: Artifact) -> Verdict:
+        position = self._next_step("evaluator")
+        if isinstance(verdict := self._recorded.get(position.key), Verdict):
+            return verdict
+        await self._ledger.commit()
+        verdict = await self._evaluator.evaluate(artifact)
+        self._ledger.note(Evaluated(position=position, verdict=verdict))
+        return verdict
+
+    def _next_step(self, role: str) -> Position:
+        self._position = self._position.but(step=self._position.step + 1, role=role)
+        return self._position
+
+    async def _reply(self, model: ModelConfig, messages: list[Message], position: Position) -> Reply:
+        if isinstance(reply := self._recorded.get(position.key), Reply):
+            return reply
+        failures = 0
+        while True:
+            permit = await self._ledger.claim(self._claim(model, messages, failures))
+            try:
+                reply = await self._client.complete(
+                    model, messages, max_tokens=permit.max_tokens, seed=self._seed(position)
+                )
+            except Unavailable as error:
+                self._ledger.note(
+                    CallFailed(
+                        position=position,
+                        message=str(error),
+                        overloaded=error.overloaded,
+                        retry_after=error.retry_after,
+                    )
+                )
+                failures += 1
+                if failures > model.retries:
+                    raise
+            else:
+                self._ledger.note(
+                    Prompted(position=position, messages=tuple(messages)), Replied(position=position, reply=reply)
+                )
+                return reply
+
+    def _claim(self, model: ModelConfig, messages: list[Message], failures: int) -> Claim:
+        backoff = min(_LONGEST_BACKOFF, 2 ** min(failures, 10) / 4) if failures else 0
+        return Claim(
+            model=model.name,
+            input_tokens=input_bound(model, messages),
+            output_tokens=model.max_tokens or self._client.output_limit(model),
+            limit_is_users=model.max_tokens is not None,
+            price=self._client.price(model),
+            delay=backoff * random.uniform(0.5, 1),
+        )
+
+    def _seed(self, position: Position) -> int | None:
+        """One seed for all calls would make the lineages copies of each other."""
+        if self.config.seed is None:
+            return None
+        digest = hashlib.sha256(f"{self.config.seed}/{position.key}".encode()).digest()
+        return int.from_bytes(digest[:4]) >> 1

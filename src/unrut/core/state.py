@@ -1,0 +1,92 @@
+"""The state of a run: a fold over its events, and the same for the driver and for every reader."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from unrut.core.config import Config
+from unrut.core.events import (
+    AttemptBegun,
+    AttemptDropped,
+    AttemptFinished,
+    Dealt,
+    Decided,
+    Evaluated,
+    Event,
+    Measured,
+    Noted,
+    ProblemOpened,
+    Replied,
+    Retired,
+    RunEnded,
+    RunStarted,
+    Steered,
+)
+from unrut.core.records import Position, Reply, Usage, Verdict
+from unrut.core.search import Search
+
+Recorded = dict[str, Reply | Verdict]
+"""Replies and verdicts by the key of their position."""
+
+
+@dataclass(slots=True)
+class RunState:
+    started: RunStarted
+    config: Config = field(init=False)
+    elapsed: float = 0.0
+    """Seconds of running time at the latest event."""
+    searches: dict[str, Search] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
+    lineages: int = 0
+    finished: int = 0
+    unusable: int = 0
+    """Attempts in a row whose reply held no artifact."""
+    unfinished: dict[str, AttemptBegun] = field(default_factory=dict)
+    recorded: defaultdict[str, Recorded] = field(default_factory=lambda: defaultdict(dict))
+    """What each unfinished piece of work has already paid for."""
+    obeyed: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    ended: RunEnded | None = None
+
+    def __post_init__(self) -> None:
+        self.config = self.started.config
+
+    def apply(self, event: Event, elapsed: float) -> None:
+        self.elapsed = elapsed
+        match event:
+            case ProblemOpened():
+                self.searches[event.problem] = Search(event.problem, event.task, event.baseline)
+            case Dealt():
+                self.lineages += len(event.slots)
+                self.searches[event.problem].deal(event)
+            case Retired():
+                self.searches[event.problem].archive(event.lineages)
+            case AttemptBegun(position=position):
+                self.unfinished[position.attempt_id] = event
+                self.searches[position.problem].lineages[position.lineage].busy = True
+            case Replied(position=position):
+                self.usage += event.reply.usage
+                self.recorded[position.attempt_id][position.key] = event.reply
+            case Evaluated(position=position):
+                self.recorded[position.attempt_id][position.key] = event.verdict
+            case AttemptFinished(attempt=attempt):
+                self._close(attempt.position)
+                self.finished += 1
+                self.unusable = self.unusable + 1 if attempt.artifact is None else 0
+                self.searches[attempt.position.problem].finish(attempt, self.config.controller.min_gain)
+            case AttemptDropped():
+                self._close(event.position)
+            case Measured():
+                self.searches[event.problem].measure(event)
+            case Decided():
+                self.searches[event.problem].decide(event)
+            case Steered():
+                self.obeyed.add(event.command.id)
+            case Noted():
+                self.notes.append(event.message)
+            case RunEnded():
+                self.ended = event
+
+    def _close(self, position: Position) -> None:
+        del self.unfinished[position.attempt_id]
+        self.recorded.pop(position.attempt_id, None)
+        self.searches[position.problem].lineages[position.lineage].busy = False
