@@ -1,0 +1,119 @@
+"""Turns a YAML file or a dict, and `--set` overrides, into a `Config`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from unrut.core.config import Config, Intent
+from unrut.core.config_problems import dotted, problems_in
+from unrut.core.config_shape import holds_named_entries, types_at
+from unrut.core.errors import ConfigError
+from unrut.core.text import count, read_text
+from unrut.core.yaml_text import SIZE_LIMIT, Document, KeyPath, read_yaml
+
+_PROBLEMS_SHOWN = 10
+
+
+def load_config(source: str | Path | Mapping[str, Any] | Config, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read and check a config, or raise a `ConfigError` with one line for each thing that is wrong.
+
+    `overrides` maps dotted keys to values that replace what stood there; None unsets. Paths in a file are relative to
+    the file, and all others to the working directory.
+    """
+    if isinstance(source, str | Path):
+        file = Path(source).expanduser()
+        name, folder, document = str(source), file.absolute().parent, _read_file(file)
+    else:
+        name, folder, document = "config", Path.cwd(), Document(_plain(source, ()), {})
+
+    data = document.data
+    changes = {tuple(key.split(".")): value for key, value in (overrides or {}).items()}
+    for path, value in changes.items():
+        _override(data, path, _plain(value, path))
+    try:
+        return Config.model_validate(_without_unset_entries(data), context=folder)
+    except ValidationError as error:
+        problems = problems_in(error)
+    lines = [f"{_origin(each.path, name, document, list(changes))}: {each.message}" for each in problems]
+    if len(lines) > _PROBLEMS_SHOWN:
+        lines[_PROBLEMS_SHOWN:] = [f"And {count(len(lines) - _PROBLEMS_SHOWN, 'more problem')}."]
+    raise ConfigError("\n".join(lines))
+
+
+def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
+    """Read the `KEY=VALUE` words of `--set`, whose values are YAML. They apply in the order given."""
+    overrides: dict[str, Any] = {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        key = key.strip()
+        if not equals or not all(key.split(".")):
+            raise ConfigError("--set takes KEY=VALUE, as in --set cohort.size=16.")
+        # A key that is set again must also come after whatever was set in between.
+        overrides.pop(key, None)
+        overrides[key] = read_yaml(value, f"--set {key}").data
+    return overrides
+
+
+def _read_file(file: Path) -> Document:
+    document = read_yaml(read_text(file, limit=SIZE_LIMIT), str(file))
+    if not isinstance(document.data, dict):
+        found = "is empty" if document.data is None else "is not a mapping of keys to values"
+        raise ConfigError(f"{file}: {found}. A config has the keys task, evaluator, model and budget.")
+    return document
+
+
+def _plain(value: Any, path: KeyPath) -> Any:
+    """A copy of a caller's value that is ours to change, with its paths fixed to the working directory."""
+    types = types_at(path)
+    if not types:
+        return value
+    if isinstance(value, BaseModel):
+        # What a role leaves unset it inherits, so defaults must not be written out.
+        value = value.model_dump(exclude_unset=True)
+    if isinstance(value, Mapping):
+        return {key: _plain(child, (*path, key)) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(child, (*path, index)) for index, child in enumerate(value)]
+    if isinstance(value, str | Path) and Path in (*types, *types_at((*path, 0))):
+        return Path(value).expanduser().absolute()
+    if isinstance(value, str) and path[-1] == "name" and value.startswith("local/"):
+        folder = Path(value.removeprefix("local/")).expanduser()
+        return f"local/{folder.absolute()}" if folder.is_dir() else value
+    return value
+
+
+def _override(data: dict[str, Any], path: tuple[str, ...], value: Any) -> None:
+    for depth, key in enumerate(path[:-1], start=1):
+        child = data.get(key)
+        if isinstance(child, str) and Intent in types_at(path[:depth]):
+            data[key] = {"brief": child}
+        elif not isinstance(child, dict):
+            if value is None and types_at(path):
+                return
+            data[key] = {}
+        data = data[key]
+    if value is None and holds_named_entries(path[:-1]):
+        data.pop(path[-1], None)
+    else:
+        data[path[-1]] = value
+
+
+def _without_unset_entries(data: dict[str, Any]) -> dict[str, Any]:
+    """Sections drop their own nulls. `roles` and `prompts` are plain mappings, which do not."""
+    return data | {
+        key: {name: entry for name, entry in entries.items() if entry is not None}
+        for key, entries in data.items()
+        if isinstance(entries, dict) and holds_named_entries((key,))
+    }
+
+
+def _origin(path: KeyPath, name: str, document: Document, overridden: Sequence[KeyPath]) -> str:
+    """The override that set a key, or else the line of the key or of the nearest one above it."""
+    for key in reversed(overridden):
+        made_by_it = key[: len(path)] == path and (path not in document.lines or len(path) == len(key) - 1)
+        if path[: len(key)] == key or made_by_it:
+            return f"--set {dotted(key)}"
+    line = next((document.lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in document.lines), None)
+    return f"{name}:{line}" if line else name
