@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def concentration(counts: Iterable[int]) -> float | None:
     """The chance that two different items share a category: sum of n_i (n_i - 1), over n (n - 1).
 
-    It is 1 for total collapse and 0 when all differ, at any n. With fewer than two items there is no pair, and no value.
+    It is 1 for total collapse and 0 when all differ, at any n. Fewer than two items make no pair, and no value.
     """
     sizes = list(counts)
     n = sum(sizes)
@@ -31,7 +31,7 @@ def top_share(counts: Iterable[int]) -> float:
 
 
 def effective_approaches(counts: Iterable[int]) -> float:
-    """The number of equal categories that would be as concentrated: 1 over the sum of p_i squared, or 0 with no items."""
+    """How many equal categories would be as concentrated: 1 over the sum of p_i squared; 0 with no items."""
     sizes = list(counts)
     return sum(sizes) ** 2 / sum(size * size for size in sizes) if any(sizes) else 0.0
 

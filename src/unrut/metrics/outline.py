@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from unrut.core.syntax import COMPREHENSIONS, FUNCTIONS, Node, text_of
+from unrut.core.syntax import COMPREHENSIONS, FUNCTIONS, text_of
+
+if TYPE_CHECKING:
+    from unrut.core.syntax import Node
 
 Kind = Literal[
     "function", "parameters", "loop", "if", "block", "return", "jump", "assign",
@@ -193,7 +196,7 @@ def _error(node: Node, depth: int) -> list[Part]:
     return [*(Part("loop", keyword, [Part("block")]) for keyword in keywords), *_inside(node, depth)]
 
 
-_Rule = Callable[[Node, int], list[Part]]
+_Rule = Callable[["Node", int], list[Part]]
 
 
 def _around(kind: Kind, label: str = "") -> _Rule:
