@@ -1,0 +1,159 @@
+"""The `python` and `command` evaluators: an artifact goes into the sandbox, and a verdict comes out."""
+
+import asyncio
+import errno
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+import cloudpickle
+
+from unrut.core.config import EvaluatorConfig
+from unrut.core.errors import ConfigError, UnrutError
+from unrut.core.records import Artifact, Isolation, Verdict
+from unrut.evaluation import feedback, verdicts
+from unrut.evaluation.bundle import Bundle
+from unrut.evaluation.sandbox import NotLoaded, Outcome, Sandbox, Terms, open_sandbox
+from unrut.evaluation.scratch import Scratch
+
+_PLACEHOLDER = "{path}"
+_ARTIFACT = "artifact"
+_DEEPEST_PATH = 50
+_BAD_NAME = {errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EILSEQ}
+
+
+class Evaluator(Protocol):
+    isolation: Isolation
+
+    async def evaluate(self, artifact: Artifact) -> Verdict:
+        """Whatever the artifact does becomes a verdict. Cancelling kills the evaluation."""
+
+
+@asynccontextmanager
+async def open_evaluator(
+    config: EvaluatorConfig, bundle: Bundle, *, hidden: Sequence[Path], parallel: int
+) -> AsyncIterator[Evaluator]:
+    """Load the evaluator in a sandbox that cannot see `hidden`, for up to `parallel` evaluations at once."""
+    terms = _terms(config, bundle, hidden)
+    command = _command(config, terms.python)
+    async with AsyncExitStack() as stack:
+        try:
+            sandbox = await stack.enter_async_context(open_sandbox(terms, partial(_install, bundle, command)))
+        except NotLoaded as error:
+            reason = feedback.with_hints(feedback.compose(str(error), {}, terms, {}), terms)
+            name = bundle.entry or ("command" if command else "function")
+            raise ConfigError(f"The evaluator {name} could not be loaded.\n{reason}") from None
+        yield _SandboxedEvaluator(sandbox, terms, command, parallel)
+
+
+class _SandboxedEvaluator:
+    def __init__(self, sandbox: Sandbox, terms: Terms, command: Sequence[str] | None, parallel: int) -> None:
+        self.isolation = sandbox.isolation
+        self._sandbox = sandbox
+        self._terms = terms
+        self._words = command or [_PLACEHOLDER]
+        self._read = verdicts.of_command if command else verdicts.of_function
+        self._turns = asyncio.Semaphore(parallel)
+
+    async def evaluate(self, artifact: Artifact) -> Verdict:
+        try:
+            async with self._turns, self._sandbox.scratch() as scratch:
+                path = _write(artifact, scratch.path / _ARTIFACT)
+                arguments = [word.replace(_PLACEHOLDER, str(path)) for word in self._words]
+                outcome = await self._sandbox.run(arguments, scratch)
+        except _Rejected as error:
+            return Verdict(status="error", feedback=str(error))
+        except OSError as error:
+            raise UnrutError(f"An evaluation could not be set up in {self._sandbox.root}: {error}.") from error
+        return self._verdict(outcome, scratch)
+
+    def _verdict(self, outcome: Outcome, scratch: Scratch) -> Verdict:
+        verdict = self._read(outcome, self._terms)
+        places = {
+            **{str(path): "." for path in (scratch.path / _ARTIFACT, scratch.working, self._sandbox.files)},
+            str(scratch.temporary): "$TMPDIR",
+            str(scratch.path): "..",
+            str(self._sandbox.root): "$SANDBOX",
+        }
+        if verdict.status == "ok":
+            return verdict.but(feedback=feedback.compose(verdict.feedback, {}, self._terms, places))
+        streams = {"stdout": outcome.output, "stderr": outcome.errors}
+        text = feedback.compose(verdict.feedback, streams, self._terms, places)
+        return verdict.but(feedback=feedback.with_hints(text, self._terms))
+
+
+class _Rejected(Exception):
+    """The artifact cannot be laid out as files."""
+
+
+def _write(artifact: Artifact, folder: Path) -> Path:
+    """Write the artifact, and return its file, or its folder if it has several."""
+    if not artifact:
+        raise _Rejected("The artifact has no files.")
+    for name, text in artifact.items():
+        path = PurePosixPath(name)
+        shown = repr(name[:200])
+        if (
+            path.is_absolute()
+            or ".." in path.parts
+            or not name.isprintable()
+            or not 0 < len(path.parts) <= _DEEPEST_PATH
+        ):
+            raise _Rejected(f"The path {shown} is not allowed. Use a plain relative path, within the artifact.")
+        try:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(text.encode(errors="replace"))
+        except OSError as error:
+            if error.errno in _BAD_NAME:
+                raise _Rejected(f"The path {shown} cannot be used: {error.strerror}.") from None
+            raise
+    return folder / next(iter(artifact)) if len(artifact) == 1 else folder
+
+
+def _terms(config: EvaluatorConfig, bundle: Bundle, hidden: Sequence[Path]) -> Terms:
+    python = config.python or Path(sys.executable)
+    if python.is_dir():
+        python = python / "bin" / "python"
+    if not python.is_file():
+        raise ConfigError(f"evaluator.python: there is no interpreter {python}.")
+    for path in config.read:
+        if not path.exists():
+            raise ConfigError(f"evaluator.read: there is no file or folder {path}.")
+    # Another interpreter may lack the package that a function needs in order to load.
+    helpers = [Path(cloudpickle.__file__).parent] if bundle.function else []
+    return Terms(
+        seconds=config.timeout,
+        megabytes=config.memory,
+        python=python,
+        env=bundle.env,
+        network=config.network,
+        read=[*config.read, *helpers],
+        hidden=hidden,
+    )
+
+
+def _command(config: EvaluatorConfig, python: Path) -> list[str] | None:
+    if not config.command:
+        return None
+    words = list(config.command)
+    if _PLACEHOLDER in words[0]:
+        raise ConfigError("evaluator.command: the first word must be a program, as in [sh, '{path}'].")
+    if words[0] in ("python", "python3"):
+        words[0] = str(python)
+    return words if any(_PLACEHOLDER in word for word in words) else [*words, _PLACEHOLDER]
+
+
+def _install(bundle: Bundle, command: list[str] | None, folder: Path) -> Mapping[str, object]:
+    bundle.unpack(folder)
+    if command:
+        # Only the words before the artifact can be checked ahead of time.
+        return {"command": list(takewhile(lambda word: _PLACEHOLDER not in word, command))}
+    if bundle.function is None:
+        return {"file": bundle.entry, "name": "evaluate"}
+    pickled = folder.with_name("function.pickle")
+    pickled.write_bytes(bundle.function)
+    return {"pickled": str(pickled), "cloudpickle": cloudpickle.__file__, "version": sys.version_info[:2]}

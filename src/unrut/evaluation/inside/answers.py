@@ -1,0 +1,61 @@
+"""What a function returned or raised, as JSON. The host never unpickles what a job sends."""
+
+from __future__ import annotations
+
+import json
+import sys
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+_LONGEST_TEXT = 50_000
+_DEEPEST = 4
+_OURS = (str(Path(__file__).parent), "<frozen ")
+_LIBRARIES = tuple(f"{prefix}/lib" for prefix in (sys.prefix, sys.base_prefix))
+
+
+def returned(value: object) -> bytes:
+    return json.dumps({"returned": _plain(value, _DEEPEST)}).encode()
+
+
+def raised(error: BaseException) -> bytes:
+    key = "exited" if isinstance(error, SystemExit) else "raised"
+    return json.dumps({key: _shorten(explain(error))}).encode()
+
+
+def explain(error: BaseException) -> str:
+    """A traceback without the sandbox's frames, and without those of libraries other than the one that raised."""
+    report = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = report
+    while link:
+        frames = [frame for frame in link.stack if not frame.filename.startswith(_OURS)]
+        link.stack[:] = [frame for frame in frames[:-1] if not frame.filename.startswith(_LIBRARIES)] + frames[-1:]
+        link = link.__cause__ or link.__context__
+    return "".join(report.format()).rstrip()
+
+
+def _plain(value: Any, depth: int) -> object:
+    if hasattr(value, "tolist"):  # The scalars and arrays of NumPy, PyTorch and their kin.
+        value = value.tolist()
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        return _shorten(value)
+    if depth and isinstance(value, Mapping):
+        return {str(key): _plain(item, depth - 1) for key, item in value.items()}
+    if depth and isinstance(value, (list, tuple)):
+        return [_plain(item, depth - 1) for item in value]
+    if hasattr(value, "__float__"):
+        with suppress(TypeError, ValueError):
+            try:
+                return float(value)
+            except OverflowError:
+                return float("inf")
+    return _shorten(repr(value))
+
+
+def _shorten(text: str) -> str:
+    half = _LONGEST_TEXT // 2
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}\n[...]\n{text[-half:]}"

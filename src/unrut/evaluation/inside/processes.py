@@ -1,0 +1,87 @@
+"""Forking children, hearing of their end, and leaving none of them alive."""
+
+from __future__ import annotations
+
+import os
+import signal
+import traceback
+from collections.abc import Callable, Set
+from contextlib import suppress
+from pathlib import Path
+
+
+def fork(body: Callable[[], object]) -> int:
+    """Run `body` in a child, which never returns into the parent's code."""
+    pid = os.fork()
+    if pid:
+        return pid
+    try:
+        body()
+        os._exit(0)
+    except BaseException:  # noqa: BLE001 - the edge of a process
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+class Bell:
+    """A file that becomes readable when a child ends."""
+
+    def __init__(self) -> None:
+        self._hear, self._ring = os.pipe()
+        os.set_blocking(self._ring, False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(self._ring, warn_on_full_buffer=False)
+
+    def fileno(self) -> int:
+        return self._hear
+
+    def silence(self) -> None:
+        os.read(self._hear, 4096)
+
+    def close(self) -> None:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.close(self._hear)
+        os.close(self._ring)
+
+
+def exit_code(pid: int) -> int | None:
+    """Collect a child that has ended. A negative code is a signal."""
+    ended, status = os.waitpid(pid, os.WNOHANG)
+    return os.waitstatus_to_exitcode(status) if ended else None
+
+
+def kill(pid: int) -> None:
+    """Kill a child and the process group that it leads."""
+    kill_group(pid)
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
+
+
+def kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def sweep(spare: Set[int] = frozenset()) -> None:
+    """Kill all other children. A process that adopts orphans then inherits theirs, and so on until none is left."""
+    while strays := children() - spare:
+        for pid in strays:
+            kill(pid)
+        for pid in strays:
+            with suppress(ChildProcessError):
+                os.waitpid(pid, 0)
+
+
+def children() -> set[int]:
+    """This process's children, as far as /proc tells."""
+    me = os.getpid()
+    with suppress(FileNotFoundError):
+        return set(map(int, Path(f"/proc/{me}/task/{me}/children").read_bytes().split()))
+    found = set()  # Not every kernel is built with that list.
+    for stat in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if int((stat / "stat").read_bytes().rpartition(b")")[2].split()[1]) == me:
+                found.add(int(stat.name))
+    return found

@@ -1,0 +1,251 @@
+"""Runs a program confined, any number of times. It knows nothing of scores.
+
+This is the host's half. `unrut.evaluation.inside` is the other.
+"""
+
+import asyncio
+import os
+import site
+import socket
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+from unrut.core.errors import UnrutError
+from unrut.core.records import Isolation
+from unrut.evaluation import inside
+from unrut.evaluation.inside.folders import remove
+from unrut.evaluation.scratch import Scratch
+from unrut.evaluation.streams import Capture, Line
+from unrut.evaluation.waiting import to_the_end
+
+_LEAST_SECONDS_TO_LOAD = 120
+_SECONDS_TO_DIE = 30
+_SECONDS_BETWEEN_WEIGHINGS = 0.5
+_BOOTSTRAP = """\
+import sys
+sys.path[:] = filter(None, sys.path)
+from importlib import import_module, util
+spec = util.spec_from_file_location("_sandbox", sys.argv.pop())
+sys.modules[spec.name] = util.module_from_spec(spec)
+import_module("_sandbox.warden").main()
+"""
+# A pool of threads does not survive a fork, and jobs run side by side in any case.
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+
+Limit = Literal["time", "memory"]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The limits on each job, and what it is granted."""
+
+    seconds: float
+    megabytes: int
+    python: Path
+    env: Mapping[str, str] = field(repr=False)
+    network: bool
+    read: Sequence[Path]
+    hidden: Sequence[Path]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a job ended. A negative `code` is a signal, and None means that the server died under it."""
+
+    code: int | None
+    exceeded: Limit | None
+    output: str
+    errors: str
+    answer: str
+
+
+class NotLoaded(Exception):
+    """The program could not be loaded. The message is what the sandbox said of it."""
+
+
+class Sandbox:
+    """A fork server, with the files that its jobs start from."""
+
+    isolation: Isolation
+
+    def __init__(self, root: Path, terms: Terms, control: Line) -> None:
+        self.root = root
+        self.files = root / "home" / "files"
+        self._terms = terms
+        self._control = control
+        self._starting = asyncio.Lock()
+        self._idle: list[Scratch] = []
+        self._scratches = 0
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Scratch]:
+        """Borrow a clean folder for one job."""
+        if not self._idle:
+            self._scratches += 1
+            self._idle.append(Scratch(self.root / f"job-{self._scratches}", self.files))
+        scratch = self._idle.pop()
+        try:
+            await to_the_end(asyncio.to_thread(scratch.reset))
+            yield scratch
+        finally:
+            self._idle.append(scratch)
+
+    async def run(self, arguments: Sequence[str], scratch: Scratch) -> Outcome:
+        """Run the program once. When this returns or is cancelled, all that it started is gone."""
+        with Line() as line, Capture() as output, Capture() as errors, Capture() as answer:
+            folders = {"scratch": scratch.path, "working": scratch.working, "temporary": scratch.temporary}
+            await line.send({"arguments": arguments, **{name: str(path) for name, path in folders.items()}})
+            ending = None
+            try:
+                pid = await self._start(line, [output.inlet, errors.inlet, answer.inlet])
+                ending = asyncio.create_task(line.receive())
+                exceeded = await self._watch(pid, ending)
+            finally:
+                if not (ending and ending.done()):
+                    line.far.close()
+                    line.hang_up()
+                    await to_the_end(_until_closed(line, after=ending))
+            code = None if ending.cancelled() else ending.result()
+            return Outcome(code, exceeded, output.text(), errors.text(), answer.text())
+
+    async def _start(self, line: Line, pipes: list[int]) -> int:
+        # One at a time, as the server takes them, so that the control socket never fills.
+        async with self._starting:
+            pid: int | None = None
+            with suppress(ConnectionError, TimeoutError):
+                socket.send_fds(self._control.near, [b"."], [line.far.fileno(), *pipes])
+                line.far.close()
+                pid = await asyncio.wait_for(line.receive(), self._seconds_to_load)
+        if pid is None:
+            raise UnrutError("The sandbox has stopped and could not start again. The machine may be out of memory.")
+        return pid
+
+    async def _watch(self, pid: int, ending: asyncio.Task[int | None]) -> Limit | None:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + self._terms.seconds
+        while True:
+            await asyncio.wait([ending], timeout=min(_SECONDS_BETWEEN_WEIGHINGS, deadline - clock()))
+            if ending.done():
+                return None
+            if clock() >= deadline:
+                return "time"
+            if await asyncio.to_thread(_outweighs, pid, self._terms.megabytes * 2**20):
+                return "memory"
+
+    @property
+    def _seconds_to_load(self) -> float:
+        return max(self._terms.seconds, _LEAST_SECONDS_TO_LOAD)
+
+    async def _load(self, lifeline: Line, log: Capture, program: Mapping[str, object]) -> None:
+        temporary = self.files.with_name("tmp")
+        temporary.mkdir()
+        settings = {
+            "program": program,
+            "home": str(self.files.parent),
+            "working": str(self.files),
+            "temporary": str(temporary),
+            "memory": self._terms.megabytes * 2**20,
+            "network": self._terms.network,
+            "read": [str(path.absolute()) for path in self._terms.read],
+            "hidden": [str(path.absolute()) for path in self._terms.hidden],
+        }
+        with suppress(ConnectionError):
+            await lifeline.send(settings)
+        try:
+            report = await asyncio.wait_for(self._control.receive(), self._seconds_to_load)
+        except TimeoutError:
+            report = {"error": f"It was still loading after {self._seconds_to_load:g} seconds.\n{log.text()}"}
+        report = report or {"error": f"Its process ended while loading.\n{log.text()}"}
+        if "error" in report:
+            raise NotLoaded(report["error"].replace(f"{self.files}/", "").strip())
+        self.isolation = Isolation(**report)
+
+
+@asynccontextmanager
+async def open_sandbox(terms: Terms, install: Callable[[Path], Mapping[str, object]]) -> AsyncIterator[Sandbox]:
+    """Start a sandbox, and on leaving remove it with all its processes and files.
+
+    `install` fills the folder that jobs start from, and returns the program in the form that `inside.programs` loads.
+    Jobs can also read what it puts beside that folder.
+    """
+    root = Path(tempfile.mkdtemp(prefix="unrut-")).resolve()  # noqa: ASYNC240 - too brief for a thread
+    with Line() as lifeline, Line() as control, Capture() as log:
+        try:
+            sandbox = Sandbox(root, terms, control)
+            sandbox.files.mkdir(parents=True)
+            # The warden comes before the files, so that they are removed even if this process is killed.
+            await to_the_end(asyncio.to_thread(_launch, root, terms, lifeline, control, log))
+            program = await to_the_end(asyncio.to_thread(install, sandbox.files))
+            await sandbox._load(lifeline, log, program)
+            yield sandbox
+        finally:
+            lifeline.far.close()
+            control.hang_up()
+            lifeline.hang_up()
+            await to_the_end(_until_closed(lifeline))
+            remove(root)  # In case no warden ever ran.
+
+
+def _launch(root: Path, terms: Terms, lifeline: Line, control: Line, log: Capture) -> None:
+    # Built from nothing, so that no key is ever in the memory of a process that generated code runs in.
+    environment = {
+        "PATH": f"{terms.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        "LANG": "C.UTF-8",
+        "PYTHONUTF8": "1",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONUSERBASE": site.getuserbase(),
+        "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
+        **_ONE_THREAD,
+        **terms.env,
+    }
+    try:
+        with lifeline.far, control.far:
+            subprocess.run(
+                [terms.python, "-c", _BOOTSTRAP, root, str(control.far.fileno()), inside.__file__],
+                stdin=lifeline.far.fileno(),
+                stdout=log.inlet,
+                stderr=log.inlet,
+                pass_fds=[control.far.fileno()],
+                cwd="/",
+                env=environment,
+                start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
+                check=False,
+            )
+    except OSError as error:
+        raise NotLoaded(f"{terms.python} cannot be run: {error.strerror}.") from None
+
+
+async def _until_closed(line: Line, after: Awaitable[object] | None = None) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SECONDS_TO_DIE):
+            if after:
+                await after
+            while await line.receive() is not None:
+                pass
+
+
+def _outweighs(pid: int, limit: int) -> bool:
+    """Whether a job's processes together hold more than `limit` bytes. The kernel only limits each one alone."""
+    try:
+        job = psutil.Process(pid)
+        family = [job, *job.children(recursive=True)]
+    except psutil.Error:
+        return False
+
+    def total(weigh: Callable[[psutil.Process], int]) -> int:
+        weight = 0
+        for process in family:
+            with suppress(psutil.Error):
+                weight += weigh(process)
+        return weight
+
+    # Resident size is quick to read, but counts again in each fork the pages that they all share.
+    return total(lambda p: p.memory_info().rss) > limit and total(lambda p: p.memory_full_info().uss) > limit
