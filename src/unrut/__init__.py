@@ -1,1 +1,28 @@
-"""unrut runs cohorts of language-model agents and breaks the rut when they repeat each other."""
+"""unrut runs cohorts of language-model agents and breaks the rut when they repeat each other.
+
+The names in `__all__` are the public API. Everything else is private, and may change in any release.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unrut.api import load, run
+    from unrut.archive.export import AttemptResult, Result
+    from unrut.core.config import Config
+    from unrut.core.errors import ConfigError, UnrutError
+
+__all__ = ["AttemptResult", "Config", "ConfigError", "Result", "UnrutError", "load", "run"]
+
+# Loaded on first use, so that `unrut --help` pays for none of them.
+_HOMES = ("unrut.core.errors", "unrut.core.config", "unrut.archive.export", "unrut.api")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'unrut' has no attribute {name!r}")
+    return next(getattr(home, name) for home in map(import_module, _HOMES) if hasattr(home, name))
+
+
+def __dir__() -> list[str]:
+    return __all__

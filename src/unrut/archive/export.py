@@ -53,14 +53,10 @@ class Result(Record):
     __str__ = __repr__
 
 
-def load_state(folder: RunFolder) -> tuple[RunState, bool]:
-    """The run's state, and whether a driver was at work on it."""
+def read_result(folder: RunFolder) -> Result:
     live = folder.is_live()  # Asked first: a run that ends in between must not look as if it had crashed.
     with folder.read() as journal:
-        return journal.fold(), live
-
-
-def result_of(folder: RunFolder, state: RunState, *, live: bool) -> Result:
+        state = journal.fold()
     searches = state.searches.values()
     return Result(
         path=folder.path,

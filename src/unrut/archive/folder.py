@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
@@ -69,17 +69,12 @@ class RunFolder:
     def read(self) -> Journal:
         return Journal.read(self.journal)
 
-    def check_unused(self) -> None:
-        """Refuse a folder in which a new run would overwrite something. One left by a failed start is fine."""
-        if self.journal.exists():
-            raise ConfigError(f"{self.path} already holds a run. Choose another folder with --out.")
-        taken = [path for path in (self.best, self._inbox, self.log) if path.exists()]
-        if taken and not self._lock.exists():
-            raise ConfigError(f"A run would overwrite {taken[0]}. Choose another folder with --out.")
-
     @contextmanager
-    def driving(self) -> Iterator[None]:
+    def driving(self, *, new: bool) -> Iterator[None]:
         """Be the run's one driver. The system frees the lock however the process ends."""
+        if new and not self._lock.exists():
+            for taken in filter(Path.exists, (self.journal, self.best, self.log, self._inbox)):
+                raise self._in_use() if taken == self.journal else ConfigError(f"A run would overwrite {taken}.")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = self._lock.open("a")
@@ -93,7 +88,13 @@ class RunFolder:
                 time.sleep(0.01)
             else:
                 raise ConfigError(f"{self.path} is being driven by another process.")
-            yield
+            if new and self.journal.exists():
+                raise self._in_use()
+            try:
+                yield
+            finally:
+                if not self.journal.exists():
+                    self._clear_away()
 
     def is_live(self) -> bool:
         try:
@@ -119,6 +120,16 @@ class RunFolder:
             else:
                 yield command
                 path.unlink()
+
+    def _in_use(self) -> ConfigError:
+        return ConfigError(f"{self.path} already holds a run. Choose another folder with --out.")
+
+    def _clear_away(self) -> None:
+        """A run that never began leaves nothing behind."""
+        with suppress(OSError):
+            self.log.unlink(missing_ok=True)
+            self._lock.unlink()
+            self.path.rmdir()
 
 
 def _try_lock(file: IO[str], mode: int) -> bool:

@@ -109,7 +109,9 @@ class Journal:
 
     def since(self, cursor: int = 0, *, prompts: bool = False) -> Iterator[Entry]:
         """The events after `cursor`. Prompts are most of a journal and no part of its state, so they are optional."""
-        query = "SELECT cursor, elapsed, body FROM events WHERE cursor > ? AND (? OR kind != 'prompted') ORDER BY cursor"
+        query = (
+            "SELECT cursor, elapsed, body FROM events WHERE cursor > ? AND (? OR kind != 'prompted') ORDER BY cursor"
+        )
         with self._explained("read"):
             for number, elapsed, body in self._connection.execute(query, (cursor, prompts)):
                 yield Entry(number, elapsed, _adapter().validate_json(body, context=self._blobs))

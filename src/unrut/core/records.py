@@ -50,6 +50,7 @@ Status = Literal[
     "crashed",
     "no_score",
 ]
+DecisionKind = Literal["reassign", "restart", "reveal", "polish", "stop"]
 
 
 class Record(BaseModel):
@@ -171,7 +172,7 @@ class Spread(Record):
 
 
 class Reading(Spread):
-    """The spread of a cohort's latest artifacts, `after` so many attempts, beside the concentration that was planned."""
+    """The spread of a cohort's latest artifacts, `after` so many attempts, beside the planned concentration."""
 
     epoch: int
     after: int
@@ -183,8 +184,8 @@ class Reading(Spread):
 class Decision(Record):
     """What the controller did `after` so many attempts, to which lineages, and why."""
 
-    kind: Literal["reassign", "restart", "reveal", "polish", "stop"]
-    reason: str
+    kind: DecisionKind
+    reason: Text
     epoch: int
     after: int
     lineages: tuple[str, ...] = ()

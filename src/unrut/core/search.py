@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from unrut.core.config import Intent
 from unrut.core.events import Dealt, Decided, Measured
-from unrut.core.records import Attempt, Category, Decision, Reading
+from unrut.core.records import Attempt, Category, Decision, DecisionKind, Reading
 from unrut.core.task import Task
 
 
@@ -21,9 +21,11 @@ class Lineage:
     start: Attempt | None
     """The starting program or, in the polish, the attempt that it begins from."""
     best: Attempt | None
-    """Its best attempt, which is `start` until one beats it."""
+    """What it has to beat, which is `start` until an attempt of its own is better."""
     awaits_reveal: bool
     """It began when there was an archive, and has not been shown it."""
+    record: Attempt | None = None
+    """The best of its own attempts."""
     revealed: tuple[str, ...] = ()
     attempts: list[Attempt] = field(default_factory=list)
     stale: int = 0
@@ -101,6 +103,19 @@ class Search:
         """The category of its latest artifact that has one."""
         return next(filter(None, (self.category_of.get(it.id) for it in reversed(lineage.attempts))), None)
 
+    def decision(
+        self, kind: DecisionKind, reason: str, lineages: Iterable[str] = (), evidence: dict[str, float] | None = None
+    ) -> Decision:
+        """A decision dated to this moment of the search."""
+        return Decision(
+            kind=kind,
+            reason=reason,
+            epoch=self.epoch.number,
+            after=len(self.attempts),
+            lineages=tuple(lineages),
+            evidence=evidence or {},
+        )
+
     def deal(self, event: Dealt) -> None:
         for slot in event.slots:
             start = self.by_id[slot.origin] if slot.origin else self.baseline
@@ -126,6 +141,8 @@ class Search:
         lineage.stale = 0 if attempt.improved else lineage.stale + 1
         if self._beats(attempt, lineage.best):
             lineage.best = attempt
+        if self._beats(attempt, lineage.record):
+            lineage.record = attempt
         if lineage.id not in self.live:  # A late result goes to the archive, and tells nothing of the present epoch.
             self.has_archive |= attempt.score is not None
             return
@@ -166,7 +183,7 @@ class Search:
 
     def archive(self, lineages: Iterable[str]) -> None:
         for name in lineages:
-            self.has_archive |= any(attempt.score is not None for attempt in self.live.pop(name).attempts)
+            self.has_archive |= self.live.pop(name).record is not None
 
     def _admit(self, attempt: Attempt) -> None:
         self.by_id[attempt.id] = attempt

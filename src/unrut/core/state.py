@@ -50,6 +50,10 @@ class RunState:
     def __post_init__(self) -> None:
         self.config = self.started.config
 
+    def new_lineages(self, number: int) -> list[str]:
+        """The ids that the next lineages get. None is ever used again."""
+        return [f"L{self.lineages + index}" for index in range(1, number + 1)]
+
     def apply(self, event: Event, elapsed: float) -> None:
         self.elapsed = elapsed
         match event:

@@ -1,0 +1,3 @@
+from unrut.cli.main import main
+
+main()

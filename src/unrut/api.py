@@ -1,0 +1,54 @@
+"""The Python API, which the command line is built on."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from unrut.archive.export import Result, read_result
+from unrut.archive.folder import RunFolder
+from unrut.core.config import Config
+from unrut.core.config_file import load_config
+from unrut.dashboard.progress import show_progress
+from unrut.orchestrator.foreground import run_in_foreground
+from unrut.orchestrator.launch import Launch
+from unrut.orchestrator.log import json_log
+
+
+def run(
+    config: str | Path | Mapping[str, Any] | Config,
+    *,
+    evaluator: Callable[[str], object] | None = None,
+    out: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Result:
+    """Run a cohort to the end of its budget. It works in a notebook too, and Ctrl-C ends the run in good order.
+
+    Args:
+        config: A YAML file, or the same settings as a dict or a `Config`.
+        evaluator: A function in place of `evaluator.file`. It gets the artifact's path, and runs in the sandbox.
+        out: The run's folder. By default a new one under `./runs`.
+        overrides: Dotted keys and the values that replace theirs, as with `--set`.
+        progress: Whether to show progress on stderr.
+
+    Returns:
+        The result, also of a run that failed or was interrupted once it had begun: see its `state`.
+
+    Raises:
+        ConfigError: Something is wrong with the config or the evaluator. Nothing has been spent.
+        UnrutError: The run could not begin, or its journal could not be written.
+    """
+    launch = Launch(load_config(config, overrides), evaluator)
+    folder = RunFolder.fresh("run") if out is None else RunFolder(Path(out).expanduser().absolute())
+    with folder.driving(new=True), ExitStack() as views:
+        observers = [views.enter_context(json_log(folder.log))]
+        if progress:
+            observers.append(views.enter_context(show_progress()))
+        run_in_foreground(launch.run(folder, observers), launch.interrupt)
+    return read_result(folder)
+
+
+def load(run: str | Path) -> Result:
+    """Open a run's folder, whether the run is live, crashed or finished."""
+    return read_result(RunFolder.existing(run))

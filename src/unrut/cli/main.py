@@ -1,0 +1,77 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` and `status` stay quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unrut.cli import output
+from unrut.core.errors import ConfigError, UnrutError
+
+app = typer.Typer(
+    help="Run a cohort of language-model agents, measure whether they try different things, and break the rut.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
+Out = Annotated[Path | None, typer.Option(metavar="RUN", help="The run's folder. By default a new one under ./runs.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting, as in cohort.size=16. The value is YAML."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Write JSON, and nothing else, to stdout.")]
+
+
+@app.command()
+def demo(
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV file with two columns, x and y.")] = None,
+    out: Out = None,
+    settings: Set = None,
+) -> None:
+    """Have a small local model find a formula for measured data. It needs no key."""
+    from unrut.cli.demo import run_demo
+    from unrut.core.config_file import parse_overrides
+
+    raise typer.Exit(run_demo(data, out, parse_overrides(settings or [])))
+
+
+@app.command()
+def run(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")],
+    out: Out = None,
+    settings: Set = None,
+) -> None:
+    """Run a cohort until its budget is spent or its target is reached."""
+    from unrut import api
+    from unrut.core.config_file import parse_overrides
+
+    result = api.run(config, out=out, overrides=parse_overrides(settings or []))
+    output.print_summary(result)
+    raise typer.Exit(output.exit_code(result))
+
+
+@app.command()
+def status(run: Run, as_json: Json = False) -> None:
+    """Say how a live, crashed or finished run stands."""
+    result = output.open_result(run)
+    if as_json:
+        output.print_json(result, exclude={"attempts", "readings"})
+    else:
+        output.print_summary(result)
+
+
+@app.command()
+def export(run: Run, as_json: Json = False) -> None:
+    """Write every attempt, reading and decision of a run."""
+    output.print_json(output.open_result(run))
+
+
+def main() -> None:
+    try:
+        app(prog_name="unrut")
+    except UnrutError as error:
+        output.print_error(error)
+        raise SystemExit(2 if isinstance(error, ConfigError) else 1) from None

@@ -1,0 +1,52 @@
+"""What the commands print, and the codes with which they exit."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+    from rich.console import RenderableType
+
+    from unrut.archive.export import Result
+
+
+def open_result(run: Path) -> "Result":
+    from unrut.archive.export import read_result
+    from unrut.archive.folder import RunFolder
+
+    return read_result(RunFolder.existing(run))
+
+
+def exit_code(result: "Result") -> int:
+    if result.state == "interrupted":
+        return 130
+    return 0 if result.state == "finished" and result.best else 1
+
+
+def print_summary(result: "Result") -> None:
+    from unrut.dashboard.summary import summary, where
+
+    if result.state == "failed" and not sys.stdout.isatty():
+        print_error(result.stop_reason)
+    show(summary(result))
+    print(*where(result), sep="\n")
+
+
+def show(renderable: "RenderableType") -> None:
+    from rich.console import Console
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A locale that is not UTF-8 must not cost the result.
+    Console(highlight=False, width=None if sys.stdout.isatty() else 200).print(renderable)
+
+
+def print_json(model: "BaseModel", *, exclude: set[str] | None = None) -> None:
+    sys.stdout.buffer.write(model.model_dump_json(indent=2, exclude=exclude).encode() + b"\n")
+
+
+def print_error(error: object) -> None:
+    from unrut.dashboard.words import inert
+
+    print(f"unrut: {inert(str(error))}", file=sys.stderr)

@@ -1,0 +1,41 @@
+"""The one place where a brief is built, and so the one door between a lineage and the rest of the run."""
+
+from unrut.archive.visibility import visible_to
+from unrut.cohort.brief import Brief, Exhibit
+from unrut.core.events import AttemptBegun
+from unrut.core.records import Position
+from unrut.core.search import Lineage, Search
+from unrut.core.state import RunState
+
+
+def begin_attempt(search: Search, lineage: Lineage) -> AttemptBegun:
+    """Fix what a lineage's next attempt sees of the others."""
+    position = Position(
+        problem=search.problem, epoch=lineage.epoch, lineage=lineage.id, attempt=len(lineage.attempts) + 1
+    )
+    return AttemptBegun(position=position, shown=tuple(attempt.id for attempt in visible_to(search, lineage)))
+
+
+def build_brief(state: RunState, begun: AttemptBegun) -> Brief:
+    """The same brief for as long as the attempt is unfinished, whatever the other lineages do meanwhile."""
+    search = state.searches[begun.position.problem]
+    lineage = search.lineages[begun.position.lineage]
+    last = lineage.attempts[-1] if lineage.attempts else None
+    reflections = [attempt.reflection for attempt in lineage.attempts if attempt.reflection]
+    tried = {it.fingerprint: it.position.attempt for it in reversed(lineage.attempts) if it.fingerprint}
+    if lineage.start and lineage.start.fingerprint:
+        tried[lineage.start.fingerprint] = 0
+    return Brief(
+        position=begun.position,
+        task=search.task,
+        intent_name=lineage.intent_name,
+        intent=lineage.intent,
+        best=Exhibit.of_attempt(lineage.best) if lineage.best else None,
+        best_is_own=lineage.best is not lineage.start,
+        last=Exhibit.of_attempt(last) if last and last is not lineage.best else None,
+        reflections=tuple(reflections[max(0, len(reflections) - state.config.cohort.memory) :]),
+        shown=tuple(Exhibit.of_attempt(search.by_id[name]) for name in begun.shown),
+        polishing=lineage.line is not None,
+        tried=tried,
+        min_gain=state.config.controller.min_gain,
+    )

@@ -1,0 +1,228 @@
+"""The controller: state in, events out. It has no clock, no Ray and no I/O, and takes the cheapest remedy that fits."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from unrut.archive.visibility import archive_best
+from unrut.cohort.intents import deal, least_used
+from unrut.core.config import Every, Intent
+from unrut.core.events import Dealt, Decided, Event, Noted, Retired, RunEnded, Slot
+from unrut.core.records import Reading
+from unrut.core.search import Lineage, Search
+from unrut.core.state import RunState
+from unrut.core.text import count
+from unrut.orchestrator.budget import attempts_left, can_begin, spent_reason
+from unrut.orchestrator.collapse import concentrated, leaders, lone_rut, stalled, standings
+from unrut.orchestrator.polish import polish
+
+_RESTART_SHARE = 4 / 5
+_FEWEST_UNUSABLE = 8
+
+
+def decide(state: RunState, search: Search) -> list[Event]:
+    """The next step for one problem's cohort. The caller records it and asks again, until there is none."""
+    if not can_begin(state):
+        return []
+    if search.polish:
+        return polish(state, search)
+    for rule in (polish, _remedy, _retire, _fill, _reveal):
+        if events := rule(state, search):
+            return events
+    return []
+
+
+def ending(state: RunState) -> RunEnded | None:
+    """Why the run is over, if its results so far say that it is."""
+    config = state.config
+    for search in state.searches.values():
+        if search.best and search.task.reached_by(search.best.score):
+            return RunEnded(state="finished", reason=f"The target of {search.task.target:g} is reached.")
+    out_of_attempts = config.budget.attempts is not None and state.finished >= config.budget.attempts
+    if state.unusable >= max(_FEWEST_UNUSABLE, 2 * config.cohort.size) or (
+        out_of_attempts and state.unusable == state.finished
+    ):
+        why = next(search.attempts[-1].verdict.feedback for search in state.searches.values() if search.attempts)
+        reason = f"The last {count(state.unusable, 'attempt')} gave nothing to evaluate. The last one: {why}"
+        return RunEnded(state="failed", reason=reason)
+    if out_of_attempts:
+        return RunEnded(state="finished", reason=spent_reason("attempts", state.finished))
+    return None
+
+
+def awaits_reading(state: RunState, lineage: Lineage) -> bool:
+    """Whether a lineage must pause for a reading: spending may not outrun the controller, nor a reveal come late."""
+    controller = state.config.controller
+    after = controller.reveal_after
+    reveal_is_near = lineage.awaits_reveal and after != "never" and len(lineage.attempts) in (after, 2 * after)
+    return lineage.unread >= (1 if reveal_is_near else controller.patience)
+
+
+def restart(
+    search: Search, why: str, *, ruts: Sequence[str] = (), evidence: dict[str, float] | None = None
+) -> list[Event]:
+    reason = f"{why} The epoch is archived, and new lineages start from the task alone."
+    decision = search.decision("restart", reason, list(search.live), evidence)
+    return [Decided(problem=search.problem, decision=decision, ruts=tuple(ruts))]
+
+
+def _remedy(state: RunState, search: Search) -> list[Event]:
+    config = state.config
+    policy = config.controller.restart
+    if isinstance(policy, Every):
+        return _restart_on_schedule(state, search, policy.every)
+    if policy == "never":
+        return []
+    if reading := concentrated(search, config):
+        return _remedy_collapse(state, search, reading) if stalled(search, config) else []
+    return _remedy_lone_collapse(state, search)
+
+
+def _restart_on_schedule(state: RunState, search: Search, every: int) -> list[Event]:
+    size = state.config.cohort.size
+    if search.epoch.attempts < every * size or not _funds(state, size, each=every):
+        return []
+    return restart(search, f"The epoch has had its {count(every, 'attempt')} per lineage.")
+
+
+def _remedy_collapse(state: RunState, search: Search, reading: Reading) -> list[Event]:
+    config = state.config
+    rut = max(reading.counts, key=lambda name: reading.counts[name])
+    evidence = {
+        "concentration": reading.concentration or 0,
+        "threshold": config.controller.concentration,
+        "planned": reading.planned,
+        "top_share": reading.top_share,
+        "attempts_without_gain": search.epoch.stale,
+    }
+    why = (
+        f'{reading.counts[rut]} of {reading.n} lineages are in "{rut}" (concentration {reading.concentration:.2f}), '
+        f"with no gain in {count(search.epoch.stale, 'attempt')}"
+    )
+    if config.controller.reassign and reading.top_share < _RESTART_SHARE and not search.epoch.reassigned:
+        lone = _collapsed_alone(state, search)
+        if ended := list(dict.fromkeys([*_followers(state, search, rut), *lone])):
+            events = _reassign(state, search, ended, f"{why}.", [rut, *lone.values()], evidence)
+            return events or _unfunded(state, search)
+    if not _funds(state, config.cohort.size):
+        return _unfunded(state, search)
+    again = ", even after a reassignment" if search.epoch.reassigned else ""
+    return restart(search, f"{why}{again}.", ruts=[rut], evidence=evidence)
+
+
+def _remedy_lone_collapse(state: RunState, search: Search) -> list[Event]:
+    config = state.config
+    if not (lone := _collapsed_alone(state, search)):
+        return []
+    stuck = ", ".join(f'{name} in "{rut}"' for name, rut in lone.items())
+    why = f"No gain and no change of approach in {config.controller.lineage_patience} attempts: {stuck}."
+    ruts = list(lone.values())
+    if config.cohort.size == 1:
+        return restart(search, why, ruts=ruts) if _funds(state, 1) else _unfunded(state, search)
+    return _reassign(state, search, list(lone), why, ruts) if config.controller.reassign else []
+
+
+def _collapsed_alone(state: RunState, search: Search) -> dict[str, str]:
+    ruts = {name: rut for name, it in search.live.items() if (rut := lone_rut(search, it, state.config))}
+    protected = leaders(search, state.config) if ruts else set()
+    return {name: rut for name, rut in ruts.items() if name not in protected}
+
+
+def _followers(state: RunState, search: Search, rut: str) -> list[str]:
+    """The lineages in a category, apart from its best one and any leader."""
+    members = [name for name, lineage in search.live.items() if search.present_category(lineage) == rut]
+    best = [lineage.id for lineage in standings(search) if lineage.id in members][:1]
+    staying = leaders(search, state.config).union(best or members[:1])
+    return [name for name in members if name not in staying]
+
+
+def _reassign(
+    state: RunState,
+    search: Search,
+    ended: list[str],
+    why: str,
+    ruts: list[str],
+    evidence: dict[str, float] | None = None,
+) -> list[Event]:
+    if not _funds(state, len(ended)):
+        return []
+    intents = _intents(state)
+    names = least_used(intents, len(ended), dealt=search.dealt) if intents else []
+    where = f" on {', '.join(dict.fromkeys(names))}" if names else ""
+    reason = f"{why} Archived {count(len(ended), 'lineage')}, to start afresh{where}."
+    decision = search.decision("reassign", reason, ended, evidence)
+    return [
+        Decided(problem=search.problem, decision=decision, cohort_collapsed=bool(evidence), ruts=tuple(ruts)),
+        _dealt(state, search, len(ended), names),
+    ]
+
+
+def _funds(state: RunState, lineages: int, *, each: int | None = None) -> bool:
+    """Whether new lineages can make `patience` attempts each before the polish begins."""
+    controller = state.config.controller
+    needed = lineages * min(controller.patience, each or controller.patience)
+    return attempts_left(state, keeping=controller.polish) >= needed
+
+
+def _unfunded(state: RunState, search: Search) -> list[Event]:
+    message = f"Epoch {search.epoch.number} has collapsed, but the budget that is left cannot fund a fresh start."
+    return [] if message in state.notes else [Noted(message=message)]
+
+
+def _retire(state: RunState, search: Search) -> list[Event]:
+    limit = state.config.cohort.attempts
+    spent = [name for name, lineage in search.live.items() if len(lineage.attempts) >= limit and not lineage.busy]
+    protected = leaders(search, state.config) if spent else set()
+    retired = tuple(name for name in spent if name not in protected)
+    return [Retired(problem=search.problem, lineages=retired)] if retired else []
+
+
+def _fill(state: RunState, search: Search) -> list[Event]:
+    size = state.config.cohort.size
+    if len(search.live) >= size:
+        return []
+    names = []
+    if intents := _intents(state):
+        held = Counter(lineage.intent_name or "" for lineage in search.live.values())
+        names = deal(intents, size, held=held, dealt=search.dealt, last_deal=search.last_deal)
+    return [_dealt(state, search, size - len(search.live), names)]
+
+
+def _intents(state: RunState) -> dict[str, Intent]:
+    intents = state.config.cohort.intents
+    return intents if isinstance(intents, dict) else {}
+
+
+def _dealt(state: RunState, search: Search, slots: int, names: list[str]) -> Dealt:
+    intents = _intents(state)
+    filled = (
+        Slot(lineage=lineage, intent_name=name, intent=intents.get(name))
+        for lineage, name in zip_longest(state.new_lineages(slots), names)
+    )
+    return Dealt(problem=search.problem, slots=tuple(filled))
+
+
+def _reveal(state: RunState, search: Search) -> list[Event]:
+    after = state.config.controller.reveal_after
+    if after == "never":
+        return []
+    for lineage in search.live.values():
+        if lineage.awaits_reveal and (why := _why_reveal(search, lineage, after)):
+            shown = tuple(attempt.id for attempt in archive_best(search))
+            reason = f"{why} It is shown the archive's best of {count(len(shown), 'approach', 'approaches')}."
+            decision = search.decision("reveal", reason, [lineage.id], {"attempts": len(lineage.attempts)})
+            return [Decided(problem=search.problem, decision=decision, shown=shown)]
+    return []
+
+
+def _why_reveal(search: Search, lineage: Lineage, after: int) -> str | None:
+    made = len(lineage.attempts)
+    if made < after:
+        return None
+    for attempt in search.ranked(lineage.attempts):
+        category = search.category_of.get(attempt.id)
+        if category and category not in search.ruts:
+            return f'After {count(made, "attempt")}, {lineage.id} holds a valid result of its own, in "{category}".'
+    if made >= 2 * after and (category := search.present_category(lineage)) in search.ruts:
+        return f'After {count(made, "attempt")}, {lineage.id} is back in the archived rut "{category}".'
+    return None

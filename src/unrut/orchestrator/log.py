@@ -1,0 +1,55 @@
+"""The operator's log: one JSON line per event, without the long texts. Nothing reads state from it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from unrut.core import events
+from unrut.core.events import Event
+from unrut.core.state import RunState
+from unrut.orchestrator.recorder import Observer
+
+
+@contextmanager
+def json_log(path: Path) -> Iterator[Observer]:
+    file = path.open("a", encoding="utf-8")
+    processors: list[Any] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.JSONRenderer(),
+    ]
+    log = structlog.wrap_logger(structlog.WriteLogger(file), processors, structlog.make_filtering_bound_logger(0))
+
+    def observe(event: Event, _: RunState) -> None:
+        if (fields := _fields(event)) is not None:
+            write = log.warning if isinstance(event, events.CallFailed | events.Noted) else log.info
+            with suppress(OSError):  # On a full disk it is the journal that has to speak up.
+                write(event.kind, **fields)
+
+    try:
+        yield observe
+    finally:
+        with suppress(OSError):
+            file.close()
+
+
+def _fields(event: Event) -> dict[str, Any] | None:
+    match event:
+        case events.RunStarted():
+            return {"version": event.version, "model": event.config.model.name, **event.isolation.model_dump()}
+        case events.Replied(position=position, reply=reply):
+            return {"position": position.key, "model": reply.model, **reply.usage.model_dump()}
+        case events.CallFailed():
+            return {"position": event.position.key, "message": event.message}
+        case events.AttemptFinished(attempt=attempt):
+            return {"attempt": attempt.id, "status": attempt.verdict.status, "score": attempt.score}
+        case events.Measured(reading=reading) if reading:
+            return reading.model_dump(exclude={"counts", "by_intent"})
+        case events.Decided():
+            return event.decision.model_dump()
+        case events.Noted() | events.RunEnded() | events.Steered():
+            return event.model_dump(exclude={"kind"})
+    return None

@@ -1,0 +1,64 @@
+"""The closing share of the budget: the best categories race for the top score, by successive halving."""
+
+import math
+from itertools import cycle
+
+from unrut.archive.visibility import contenders
+from unrut.core.events import Dealt, Decided, Event, Slot
+from unrut.core.records import Attempt
+from unrut.core.search import Search
+from unrut.core.state import RunState
+from unrut.core.text import count
+from unrut.orchestrator.budget import share_spent
+
+_MOST_CONTENDERS = 4
+
+
+def polish(state: RunState, search: Search) -> list[Event]:
+    return _halve(state, search, search.polish.evidence["spent"]) if search.polish else _begin(state, search)
+
+
+def _begin(state: RunState, search: Search) -> list[Event]:
+    share, size = state.config.controller.polish, state.config.cohort.size
+    spent = share_spent(state)
+    # A run's only lineage has nothing to be shown, and would lose its memory.
+    if not share or spent + share < 1 or not search.best or len(search.lineages) < 2:
+        return []
+    origins = {it.id: it for it in (search.best, *search.best_per_category(search.attempts))}
+    lines = {_line(search, it): it for it in list(origins.values())[: min(size, _MOST_CONTENDERS)]}
+    reason = f"The last {share:.0%} of the budget goes to the best of {_names(lines)}, which now see each other."
+    return _regroup(state, search, reason, ended=list(search.live), lines=lines, slots=size)
+
+
+def _halve(state: RunState, search: Search, began: float) -> list[Event]:
+    racing = {lineage.line for lineage in search.live.values()}
+    rounds = math.ceil(math.log2(len(racing))) + 1
+    all_have_run = racing == {lineage.line for lineage in search.live.values() if lineage.attempts}
+    if rounds == 1 or not all_have_run or share_spent(state) < began + (1 - began) / rounds:
+        return []
+    kept = dict(list(contenders(search).items())[: math.ceil(len(racing) / 2)])
+    ended = [name for name, lineage in search.live.items() if lineage.line not in kept]
+    reason = f"The race narrows: {count(len(ended), 'slot')} moved to {_names(kept)}."
+    return _regroup(state, search, reason, ended=ended, lines=kept, slots=len(ended))
+
+
+def _regroup(
+    state: RunState, search: Search, reason: str, *, ended: list[str], lines: dict[str, Attempt], slots: int
+) -> list[Event]:
+    dealt = (
+        Slot(lineage=lineage, intent_name=origin.intent, origin=origin.id, line=line)
+        for lineage, (line, origin) in zip(state.new_lineages(slots), cycle(lines.items()), strict=False)
+    )
+    decision = search.decision("polish", reason, ended, {"spent": share_spent(state)})
+    return [
+        Decided(problem=search.problem, decision=decision, shown=tuple(origin.id for origin in lines.values())),
+        Dealt(problem=search.problem, slots=tuple(dealt)),
+    ]
+
+
+def _line(search: Search, origin: Attempt) -> str:
+    return "the starting program" if origin is search.baseline else search.category_of.get(origin.id, origin.id)
+
+
+def _names(lines: dict[str, Attempt]) -> str:
+    return ", ".join(f'"{line}"' for line in lines)

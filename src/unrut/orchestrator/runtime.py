@@ -1,0 +1,64 @@
+"""Where workers run. The inline runtime is here; Ray's is in `ray_runtime`, and is imported only when it is used."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from unrut.cohort.toolkit import Permit
+from unrut.core.config import Config
+from unrut.core.records import Isolation
+from unrut.models.local import LocalModel
+from unrut.orchestrator.worker import Job, Report, Setup, Worker
+
+
+class Host(Protocol):
+    """A worker, near or far. Either call raises `WorkerLost` if it has died."""
+
+    async def begin(self, job: Job[Any]) -> Report: ...
+
+    async def proceed(self, job: str, permit: Permit | None) -> Report: ...
+
+
+class Runtime(Protocol):
+    async def start(self) -> Isolation:
+        """Return once the workers and local models are ready."""
+
+    def host(self) -> AbstractAsyncContextManager[Host]:
+        """The least busy worker, for the length of one job."""
+
+
+def local_models(config: Config) -> set[str]:
+    return {model.local for model in config.models if model.local}
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass
+class _Inline:
+    worker: Worker
+    models: list[LocalModel]
+
+    async def start(self) -> Isolation:
+        isolation = await self.worker.start()
+        await asyncio.gather(*(model.load() for model in self.models))
+        return isolation
+
+    @asynccontextmanager
+    async def host(self) -> AsyncIterator[Host]:
+        yield self.worker
+
+
+@asynccontextmanager
+async def inline_runtime(setup: Setup) -> AsyncIterator[Runtime]:
+    models = {name: LocalModel(name) for name in local_models(setup.config)}
+    worker = Worker(setup, {name: model.generate for name, model in models.items()}, cores())
+    async with AsyncExitStack() as stack:
+        for model in models.values():
+            stack.push_async_callback(model.close)
+        stack.push_async_callback(worker.close)
+        yield _Inline(worker, list(models.values()))
