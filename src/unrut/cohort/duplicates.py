@@ -77,9 +77,7 @@ _REFLECTION = re.compile(r"\b(eval|exec|locals|vars)\s*\(")
 _WORD = re.compile(r"\w+")
 _RUST_PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 _PYTHON_SIZE_LIMIT = 1_000_000
-
 _FILE_NAME = "<artifact>"
-warnings.filterwarnings("ignore", module=_FILE_NAME)
 
 
 def fingerprint(artifact: Artifact, language: str) -> str:
@@ -105,6 +103,8 @@ def _plain_python(text: str) -> str | None:
     """Python as its own parser writes it, with no docstrings. Unlike tree-sitter, that notices bad indentation."""
     if len(text) > _PYTHON_SIZE_LIMIT:
         return None
+    # A lasting filter for this one name, since `catch_warnings` is not safe among threads.
+    warnings.filterwarnings("ignore", module=_FILE_NAME)
     try:
         tree = ast.parse(text, _FILE_NAME)
         for node in ast.walk(tree):
@@ -220,7 +220,8 @@ def _covered(points: list[int], spans: list[range]) -> bool:
 
 def _place(node: Node, field: str | None, path: list[_Place], language: str) -> _Place:
     parent = path[-1]
-    kind, role, declares = node.type, (parent.node.type, field), None
+    kind, role = node.type, (parent.node.type, field)
+    declares: tuple[range, ...] | None = None
     if role in _PARAMETERS and parent.declares is None:
         body = parent.scope.child_by_field_name("body") if parent.scope else None
         declares = (_span(body),) if body and node.end_byte <= body.start_byte else None

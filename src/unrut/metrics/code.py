@@ -12,7 +12,7 @@ import numpy as np
 from unrut.core.records import Artifact
 from unrut.core.task import Task
 from unrut.metrics.embedding import Embedding, Floats
-from unrut.metrics.features import Features, features
+from unrut.metrics.features import Features, features, total
 from unrut.metrics.traits import WEIGHTS
 
 _WIDTH = 2048
@@ -28,22 +28,25 @@ class _View(NamedTuple):
 
 
 _VIEWS = {
-    "traits": _View(share=0.55, enough=6),
-    "calls": _View(share=0.05, enough=6),
-    "formulas": _View(share=1, enough=1),
-    "shapes": _View(share=0.4, enough=60),
+    "traits": _View(share=0.55, enough=4),
+    "calls": _View(share=0.03, enough=6),
+    "formulas": _View(share=4, enough=1),
+    "shapes": _View(share=0.4, enough=100),
 }
+_REWRITTEN = 0.6
+_HELPER_SHARE = 0.05
+_SHARE_PER_CALL = 0.01
 
 
 class CodeEmbedder:
-    cut = 0.6
+    cut = 0.67
 
     def __init__(self, task: Task) -> None:
         self._language = task.language
         quoted = "\n".join(match[2] for match in _FENCED.finditer(task.prompt))
-        initial = features(task.initial or {}, task.language)
-        shown = features({task.main_file: quoted}, task.language)
-        self._given = {view: initial[view] | shown[view] for view in _VIEWS}
+        self._given = features({task.main_file: quoted}, task.language)
+        if task.initial:
+            self._given |= features(task.initial, task.language)
 
     def embed(self, artifacts: Sequence[Artifact]) -> list[Embedding]:
         return [self._embed(artifact) for artifact in artifacts]
@@ -66,27 +69,46 @@ def _masses(view: str, counts: Counter[str]) -> dict[str, float]:
     return {feature: 1 + math.log(count) for feature, count in counts.items()}
 
 
-def _discount(found: Features, given: Features) -> dict[str, dict[str, float]]:
+def _discount(functions: Mapping[str, Features], given: Mapping[str, Features]) -> dict[str, dict[str, float]]:
     """Describe an artifact by what it adds to the task's code, topped up with that code only while it adds little.
 
     So boilerplate never drowns a real change, and yet touched-up copies of the starting program stay together.
     """
-    own = {view: _masses(view, counts - given[view]) for view, counts in found.items()}
-    novelty = max(sum(mass.values()) / _VIEWS[view].enough for view, mass in own.items())
-    if novelty >= 1:
+    kept = [old for name, old in given.items() if not (name and name in functions and _rewrites(functions[name], old))]
+    found, inherited = total(functions.values()), total(kept)
+    own = {view: _masses(view, counts - inherited[view]) for view, counts in found.items()}
+    if len(kept) < len(given):
         return own
+    novelty = {view: sum(mass.values()) / _VIEWS[view].enough for view, mass in own.items()}
     for view, mass in own.items():
-        rest = {feature: whole - mass.get(feature, 0) for feature, whole in _masses(view, found[view]).items()}
-        if total := sum(rest.values()):
-            kept = min(1, (1 - novelty) * _VIEWS[view].enough / total)
-            own[view] = {feature: mass.get(feature, 0) + kept * more for feature, more in rest.items()}
+        # One new trait or call leaves most of a program as it was. Much new code, or a new formula, does not.
+        room = (1 - max(novelty[view], novelty["shapes"], novelty["formulas"])) * _VIEWS[view].enough
+        if room > 0 and inherited[view]:
+            own[view] = _topped_up(mass, _masses(view, found[view]), room)
     return own
+
+
+def _rewrites(new: Features, old: Features) -> bool:
+    """Whether a function has little of its earlier self, as when a stub is filled in."""
+    return (new["shapes"] - old["shapes"]).total() > _REWRITTEN * new["shapes"].total()
+
+
+def _topped_up(own: Mapping[str, float], whole: Mapping[str, float], room: float) -> dict[str, float]:
+    """Go from `own` towards `whole`, adding a mass of `room` at most."""
+    missing = sum(whole.values()) - sum(own.values())
+    step = room / max(missing, room)
+    return {feature: (1 - step) * own.get(feature, 0) + step * mass for feature, mass in whole.items()}
 
 
 def _share(view: str, masses: Mapping[str, Mapping[str, float]]) -> float:
     # Beside an algorithm, a formula is only a helper.
-    if view == "formulas":
-        return 0.05 if masses["traits"] else 4
+    if view == "formulas" and masses["traits"]:
+        return _HELPER_SHARE
+    # Library calls tell the story where traits cannot: in a program with none, and in a long one, which has them all.
+    if view == "calls" and not masses["traits"]:
+        return _VIEWS["traits"].share
+    if view == "calls":
+        return min(_VIEWS["traits"].share, _VIEWS[view].share + _SHARE_PER_CALL * len(masses[view]))
     return _VIEWS[view].share
 
 
@@ -101,7 +123,7 @@ def _words(masses: Mapping[str, Mapping[str, float]]) -> tuple[str, ...]:
     def ranked(view: str) -> list[str]:
         return sorted(masses[view], key=lambda feature: (-masses[view][feature], feature))
 
-    words = ranked("traits") or ranked("formulas")
+    words = ranked("traits") or [curve for curve in ranked("formulas") if " + " not in curve]
     if {"nested loops", "while loop"} & set(words):
         words = [word for word in words if word != "loop"]
     words += [call[:20] for call in ranked("calls") if call not in words]

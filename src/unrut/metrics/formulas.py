@@ -122,7 +122,7 @@ def _applied(family: str, argument: _Form) -> _Form:
     if family == "exponential" and argument.degree > 1 and not argument.curves:
         return _Form(0, frozenset({"Gaussian"}))
     # Only the outermost two levels tell families apart.
-    curves = {f"{family} of {inner.partition(' of ')[0]}" for inner in argument.curves if inner != family}
+    curves = {f"{family} of {inner.partition(' of ')[0]}" for inner in argument.curves}
     return _Form(0, frozenset(curves or {family}))
 
 
@@ -130,13 +130,18 @@ def _quotient(numerator: _Form, denominator: _Form, divisor: Part) -> _Form:
     if not denominator.varies:
         return numerator
     # Dividing by a bare exponential or power only changes the sign of a coefficient.
-    if divisor.kind == "call" and denominator.curves:
+    is_exponential = _CURVES.get(divisor.label.lower()) == "exponential"
+    if is_exponential or (divisor.label == "**" and denominator.curves == {"power"}):
         return _sum([numerator, denominator])
-    below = {
-        "logistic" if curve == "exponential" else f"reciprocal of {curve.partition(' of ')[0]}"
-        for curve in denominator.curves
-    }
-    return _Form(0, frozenset(below or {"rational"}) | (numerator.curves - denominator.curves))
+    return _Form(0, _reciprocal(denominator).curves | (numerator.curves - denominator.curves))
+
+
+def _reciprocal(form: _Form) -> _Form:
+    if not form.varies:
+        return form
+    outer = {curve.partition(" of ")[0] for curve in form.curves}
+    curves = {"logistic" if curve == "exponential" else f"reciprocal of {curve}" for curve in outer}
+    return _Form(0, frozenset(curves or {"rational"}))
 
 
 def _power(base: _Form, exponent: _Form, written: Part) -> _Form:
@@ -150,4 +155,4 @@ def _power(base: _Form, exponent: _Form, written: Part) -> _Form:
         raised = base
     else:
         return _applied("power", base)
-    return _quotient(_Form(), raised, written) if negative else raised
+    return _reciprocal(raised) if negative else raised

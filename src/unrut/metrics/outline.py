@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from unrut.core.syntax import COMPREHENSIONS, FUNCTIONS, text_of
@@ -76,6 +77,11 @@ def _single(parts: list[Part]) -> Part:
     return parts[0] if len(parts) == 1 else Part("block", "", parts)
 
 
+def _stem(target: Part) -> Part:
+    """A target's second mention, in `x = x + 1`. Whole copies would double with each level of `a[b[i]++]++`."""
+    return target if not target.children else Part(target.kind, target.label, [Part("name")])
+
+
 def _last_name(node: Node | None) -> str:
     """`sort` from `std::sort<int>`."""
     return _QUALIFIER.sub("", text_of(node)).replace("::", ".").rpartition(".")[2].strip("*& ")
@@ -91,7 +97,15 @@ def _function(node: Node, depth: int) -> list[Part]:
         for parameter in (listed.named_children or [listed] if listed else ())
     )
     parameters = Part("parameters", "", [name for name in names if name and name.label != "self"])
-    body = _parts(_field(node, "body"), depth)
+    block = _field(node, "body")
+    body = _parts(block, depth)
+    # A lambda, like a block of Rust, returns its last expression.
+    is_expression = block and (node.type == "function_item" or not block.type.endswith(("block", "statement", "body")))
+    if is_expression and body and body[-1].kind in ("name", "call", "operator", "index"):
+        body[-1] = Part("return", "", [body[-1]])
+    match body[-2:]:
+        case [Part("assign", _, [Part("name") as target, value]), Part("return", _, [result])] if target == result:
+            body[-2:] = [Part("return", "", [value])]
     return [Part("function", _last_name(_field(head, "name", "declarator")), [parameters, *body])]
 
 
@@ -110,13 +124,28 @@ def _loop(node: Node, depth: int) -> list[Part]:
     header = [part for clause in clauses for part in _parts(clause, depth)]
     # Go spells both kinds of loop `for`.
     counted = "for" in node.type and (len(clauses) > 1 or any(clause.type.endswith("_clause") for clause in clauses))
-    return [Part("loop", "for" if counted else "while", [Part("block", "", header), *_parts(body, depth)])]
+    statements = _parts(body, depth)
+    if counted:
+        header = [part for part in header if part.kind != "assign" and part.label not in ("<", "<=")]
+    elif statements and _counts(statements[-1], header):
+        counted, header, statements = True, [], statements[:-1]
+    return [Part("loop", "for" if counted else "while", [Part("block", "", header), *statements])]
+
+
+def _counts(last: Part, header: list[Part]) -> bool:
+    """Whether a loop is `while i < n: ...; i += 1`, which is a `for` loop written out."""
+    match last, header:
+        case Part("assign", _, [target, Part("operator", "+", [base, step])]), [Part("operator", "<" | "<=", [low, _])]:
+            return target == base == low and step == _ONE
+    return False
 
 
 def _comprehension(node: Node, depth: int) -> list[Part]:
     """The loops and conditions that it stands for."""
+    clauses = node.named_children[1:_DEPTH_LIMIT]
+    depth += len(clauses)
     parts = _parts(_field(node, "body"), depth)
-    for clause in reversed(node.named_children[1 : _DEPTH_LIMIT // 10]):
+    for clause in reversed(clauses):
         if clause.type in ("for_in_clause", "if_clause"):
             children = [Part("block", "", _inside(clause, depth)), *parts]
             parts = [Part("if", "", children) if clause.type == "if_clause" else Part("loop", "for", children)]
@@ -141,14 +170,14 @@ def _assignment(node: Node, depth: int) -> list[Part]:
     if value.kind == "function" and target.kind in ("name", "member"):
         return [value._replace(label=target.label)]
     if symbol := text_of(_field(node, "operator")).rstrip(":="):
-        value = Part("operator", symbol, [target, value])
+        value = Part("operator", symbol, [_stem(target), value])
     return [Part("assign", "", [target, value])]
 
 
 def _step(node: Node, depth: int) -> list[Part]:
     target = _single(_inside(node, depth))
     symbol = "+" if any(child.type == "++" for child in node.children) else "-"
-    return [Part("assign", "", [target, Part("operator", symbol, [target, _ONE])])]
+    return [Part("assign", "", [target, Part("operator", symbol, [_stem(target), _ONE])])]
 
 
 def _operation(node: Node, depth: int) -> list[Part]:
@@ -158,6 +187,8 @@ def _operation(node: Node, depth: int) -> list[Part]:
         return operands
     if symbol in (">", ">="):
         symbol, operands = symbol.replace(">", "<"), operands[::-1]
+    if symbol in (">>", ">>>") and operands[1:] == [_ONE]:
+        symbol, operands = "/", [operands[0], Part("constant", "2")]
     return [Part("operator", _SPELLINGS.get(symbol, symbol), operands)]
 
 
@@ -191,9 +222,14 @@ def _member(node: Node, depth: int) -> list[Part]:
 
 
 def _error(node: Node, depth: int) -> list[Part]:
-    """Faulty code may have lost its statements, but not their keywords."""
-    keywords = [child.type for child in node.children if child.type in ("for", "while")]
-    return [*(Part("loop", keyword, [Part("block")]) for keyword in keywords), *_inside(node, depth)]
+    """Faulty code may have lost its statements, but not their keywords and calls."""
+    loops = [Part("loop", child.type, [Part("block")]) for child in node.children if child.type in ("for", "while")]
+    calls = [
+        Part("call", text_of(name))
+        for (before, name), (_, after) in pairwise(pairwise([node, *node.children]))
+        if name.type == "identifier" and after.type in ("(", "parameters") and before.type not in ("def", "fn", "func")
+    ]
+    return [*loops, *calls, *_inside(node, depth)]
 
 
 _Rule = Callable[["Node", int], list[Part]]

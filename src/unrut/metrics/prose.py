@@ -28,7 +28,7 @@ _KEY_WORDS = 4
 
 
 class ProseEmbedder:
-    cut = 0.4
+    cut = 0.35
 
     def __init__(self, task: Task) -> None:
         self._model = _load(MODEL)
@@ -41,7 +41,7 @@ class ProseEmbedder:
 
     def _embed(self, text: str) -> Embedding:
         meaning = self._meaning(text)
-        vector = _unit(meaning - (1 - _TASK_KEPT) * (meaning @ self._task) * self._task)
+        vector = _unit(meaning - self._task * np.float32((1 - _TASK_KEPT) * (meaning @ self._task)))
         return Embedding(vector, self._key_words(text, vector))
 
     def _meaning(self, text: str) -> Floats:

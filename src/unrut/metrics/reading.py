@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from unrut.core.records import Artifact, Attempt, Category, Spread
 from unrut.core.task import Task
@@ -53,16 +54,19 @@ class Instrument:
         """
         embeddings = self._embed([*cohort, *others, *known.values()])
         ids = sorted(attempt.id for attempt in cohort)
-        similarity = _similarity([embeddings[attempt] for attempt in ids])
-        if not cohort and not others:
-            return Survey(_spread([], similarity), (), {})
+        if not embeddings:
+            return Survey(_spread([], _similarity([])), (), {})
 
         cut = self._embedder.cut
-        catalogue = Catalogue(embeddings, {name: exemplar.id for name, exemplar in known.items()}, cut)
-        catalogue.place_clusters([[ids[row] for row in rows] for rows in cluster(similarity, cut)], assigned)
-        catalogue.place_singly(sorted({attempt.id for attempt in others}.difference(ids)))
+        # With the cores busy evaluating, BLAS threads mostly wait for each other, and make a reading ten times slower.
+        with threadpool_limits(limits=1, user_api="blas"):
+            similarity = _similarity([embeddings[attempt] for attempt in ids])
+            catalogue = Catalogue(embeddings, {name: exemplar.id for name, exemplar in known.items()}, cut)
+            catalogue.place_clusters([[ids[row] for row in rows] for rows in cluster(similarity, cut)], assigned)
+            catalogue.place_singly(sorted({attempt.id for attempt in others}.difference(ids)))
+            spread = _spread((catalogue.placed[attempt] for attempt in ids), similarity)
         return Survey(
-            spread=_spread((catalogue.placed[attempt] for attempt in ids), similarity),
+            spread=spread,
             founded=tuple(catalogue.founded),
             assigned={attempt: name for attempt, name in catalogue.placed.items() if assigned.get(attempt) != name},
         )

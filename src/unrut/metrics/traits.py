@@ -1,13 +1,20 @@
 """The techniques that a program uses: what someone would mention in saying how it works."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import lru_cache
 
 from unrut.metrics.outline import Part
 
 WEIGHTS = {
     "memoised recursion": 3.0,
+    "union-find": 3.0,
+    "local optimiser": 3.0,
+    "global optimiser": 3.0,
+    "linear programme": 3.0,
+    "Fourier transform": 3.0,
     "recursion": 2.5,
+    "annealing": 2.5,
     "heap": 3.0,
     "binary search": 3.0,
     "queue": 2.5,
@@ -17,8 +24,11 @@ WEIGHTS = {
     "random": 2.0,
     "two pointers": 2.0,
     "enumeration": 2.0,
+    "linear algebra": 2.0,
+    "threads": 2.0,
+    "regular expression": 2.0,
     "hash map": 1.5,
-    "nested loops": 1.0,
+    "nested loops": 1.5,
     "bit operations": 1.0,
     "set": 1.0,
     "while loop": 1.0,
@@ -42,39 +52,62 @@ _LIBRARY = {
         "random": """random rand randn randint randrange choice choices shuffle sample uniform gauss normal defaultrng
             permutation nextint nextdouble genrange randomrange intn mt19937""",
         "enumeration": "permutations combinations product nextpermutation",
+        "local optimiser": "minimize minimizescalar fmin leastsquares curvefit",
+        "global optimiser": "differentialevolution basinhopping dualannealing shgo",
+        "linear programme": "linprog milp linearsumassignment lpproblem cpmodel",
+        "linear algebra": "lstsq inv pinv svd eig eigh cholesky qr matrixpower polyfit",
+        "Fourier transform": "fft ifft rfft irfft fft2 fftconvolve",
+        "threads": "thread threadpoolexecutor processpoolexecutor pool pthreadcreate pariter parallelstream",
+        "regular expression": "regex regexp findall finditer fullmatch mustcompile",
     }.items()
     for name in names.split()
 }
-_CACHES = frozenset({"cache", "lru_cache", "memoize", "cached"})
+CACHES = frozenset({"cache", "lru_cache", "memoize", "cached"})
 _STORES = frozenset({"put", "set", "insert"})
 _FETCHES = frozenset({"get", "at"})
 _POPS = frozenset({"pop", "pop_back", "removeLast", "pollLast"})
+_METHODS = _STORES | _FETCHES | _POPS | {"add", "append", "clear", "copy", "push", "remove", "size", "update"}
 _BITS = frozenset({"&", "|", "^", "<<", ">>", "~"})
 
 
+@lru_cache(maxsize=4096)
 def library_trait(name: str) -> str | None:
     return _LIBRARY.get(name.lower().replace("_", ""))
 
 
-def traits(functions: Sequence[Part]) -> Counter[str]:
-    """How often each of `WEIGHTS` shows in a program's functions."""
+def is_own(call: Part, defined: Set[str]) -> bool:
+    """Whether a call is to one of the program's own functions. `items.pop()` is not, even inside a `pop` of its own."""
+    if call.label not in defined:
+        return False
+    has_receiver = any(first.kind == "member" and not first.label for first in call.children[:1])
+    return not (has_receiver and (call.label in _METHODS or call.label.startswith("__") or library_trait(call.label)))
+
+
+def traits(functions: Sequence[Part], defined: Set[str]) -> Iterator[Counter[str]]:
+    """For each of a program's functions, how often each of `WEIGHTS` shows in it."""
     bodies = [list(function.walk()) for function in functions]
     calls: dict[str, set[str]] = {}
     for function, parts in zip(functions, bodies, strict=True):
-        calls.setdefault(function.label, set()).update(part.label for part in parts if part.kind == "call")
-    found: Counter[str] = Counter()
+        own = (part.label for part in parts if part.kind == "call" and is_own(part, defined))
+        calls.setdefault(function.label, set()).update(own)
     for function, parts in zip(functions, bodies, strict=True):
-        if function.label and _reaches_itself(function.label, calls):
-            found["memoised recursion" if _is_memoised(parts) else "recursion"] += 1
-        for part in parts:
-            if part.kind == "loop":
-                found.update(_loop_traits(part))
-            elif part.kind in ("call", "collection") and part.label not in calls:
-                if trait := library_trait(part.label):
-                    found[trait] += 1
-            elif part.kind == "operator" and part.label in _BITS:
-                found["bit operations"] += 1
-    return found
+        found = Counter(_local_traits(parts, defined))
+        if _reaches_itself(function.label, calls):
+            found[_kind_of_recursion(function.label, parts)] += 1
+        yield found
+
+
+def _local_traits(parts: Sequence[Part], defined: Set[str]) -> Iterator[str]:
+    for part in parts:
+        if part.kind == "loop":
+            yield from _loop_traits(part)
+        elif part.kind in ("call", "collection"):
+            if (trait := library_trait(part.label)) and not is_own(part, defined):
+                yield trait
+        elif part.label in _BITS:
+            yield "bit operations"
+        elif part.label in ("<", "<=") and _is_metropolis(part):
+            yield "annealing"
 
 
 def _reaches_itself(name: str, calls: Mapping[str, set[str]]) -> bool:
@@ -89,11 +122,28 @@ def _container(part: Part) -> str:
     return part.label
 
 
+def _kind_of_recursion(name: str, parts: Sequence[Part]) -> str:
+    for part in parts:
+        match part:
+            # `parent[x] = find(parent[x])`
+            case Part("assign", _, [Part("index") as entry, Part("call", called, [*_, argument])]):
+                if called == name and argument == entry:
+                    return "union-find"
+    return "memoised recursion" if _is_memoised(parts) else "recursion"
+
+
+def _is_metropolis(comparison: Part) -> bool:
+    """`random() < exp(...)`, the test by which annealing accepts a worse state."""
+    called = {part.label.lower() for part in comparison.walk() if part.kind == "call"}
+    return "exp" in called and any(library_trait(name) == "random" for name in called)
+
+
 def _is_memoised(parts: Sequence[Part]) -> bool:
     """Whether it has a cache for a decorator, or returns entries of a container that it also fills."""
-    filled, returned = set(), set()
+    filled: set[str] = set()
+    returned: set[str] = set()
     for part in parts:
-        if part.kind == "call" and part.label in _CACHES:
+        if part.kind == "call" and part.label in CACHES:
             return True
         if part.kind == "assign" and part.children[0].kind == "index":
             filled.add(_container(part.children[0]))
@@ -133,8 +183,4 @@ def _is_recurrence(target: Part, value: Part) -> bool:
 
 
 def _is_halving(part: Part) -> bool:
-    return (
-        part.kind == "operator"
-        and len(part.children) == 2
-        and (part.label, part.children[1].label) in (("/", "2"), ("//", "2"), (">>", "1"), (">>>", "1"))
-    )
+    return part.label in ("/", "//") and [operand.label for operand in part.children[1:]] == ["2"]
