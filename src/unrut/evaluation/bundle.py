@@ -131,7 +131,7 @@ class _Packer:
 
     def _walk(self) -> Iterator[Path]:
         folders = deque([self._folder])
-        while folders and self._entries_left > 0:
+        while folders and self._entries_left > 0 and len(self._files) < MOST_FILES:
             files = []
             for path in self._entries(folders.popleft()):
                 with suppress(OSError, RuntimeError):  # The second is a loop of links.
@@ -143,6 +143,7 @@ class _Packer:
                         folders.append(path)
             # Modules, then small files: one large download should not crowd them out.
             yield from (path for *_, path in sorted(files))
+        self._left_out += [f"{folder.relative_to(self._folder)}/" for folder in folders]
 
     def _entries(self, folder: Path) -> list[Path]:
         try:

@@ -30,6 +30,8 @@ _SECONDS_TO_DIE = 30
 _SECONDS_BETWEEN_WEIGHINGS = 0.5
 _BOOTSTRAP = """\
 import sys
+if sys.version_info < (3, 9):
+    sys.exit("The sandbox needs Python 3.9 or later, and this is " + sys.version.split()[0] + ".")
 sys.path[:] = filter(None, sys.path)
 from importlib import import_module, util
 spec = util.spec_from_file_location("_sandbox", sys.argv.pop())
@@ -122,7 +124,8 @@ class Sandbox:
             with suppress(ConnectionError, TimeoutError):
                 socket.send_fds(self._control.near, [b"."], [line.far.fileno(), *pipes])
                 line.far.close()
-                pid = await asyncio.wait_for(line.receive(), self._seconds_to_load)
+                async with asyncio.timeout(self._seconds_to_load):
+                    pid = await line.receive()
         if pid is None:
             raise UnrutError("The sandbox has stopped and could not start again. The machine may be out of memory.")
         return pid
@@ -159,7 +162,8 @@ class Sandbox:
         with suppress(ConnectionError):
             await lifeline.send(settings)
         try:
-            report = await asyncio.wait_for(self._control.receive(), self._seconds_to_load)
+            async with asyncio.timeout(self._seconds_to_load):
+                report = await self._control.receive()
         except TimeoutError:
             report = {"error": f"It was still loading after {self._seconds_to_load:g} seconds.\n{log.text()}"}
         report = report or {"error": f"Its process ended while loading.\n{log.text()}"}

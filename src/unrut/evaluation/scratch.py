@@ -22,15 +22,17 @@ class Scratch:
         self.temporary = path / "tmp"
         self._original = original
         self._copied: dict[str, tuple[int, ...]] = {}
+        self._size_when_whole: int | None = None
 
     def reset(self) -> None:
         """Undo all that a job did here."""
         self.path.mkdir(exist_ok=True)
         self.path.chmod(0o700)
         intact = self._prune(str(self.path))
-        if not intact or len(intact) < len(self._copied):
+        if len(intact) != self._size_when_whole:
             self._copied = intact
             self._copy(self._original, self.working)
+            self._size_when_whole = len(self._copied)
         self.temporary.mkdir()
 
     def _prune(self, folder: str) -> dict[str, tuple[int, ...]]:

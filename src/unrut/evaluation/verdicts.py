@@ -75,13 +75,12 @@ def _of_value(value: Any) -> Verdict:
         return _failure("error", f"{_text(error)}\n{feedback}").but(metrics=metrics)
     if not _finite(score):
         return _failure("no_score", f"The evaluator gave {clip(repr(value), 300)}. {_EXPECTED}\n{feedback}")
-    is_vector = isinstance(behavior, list) and behavior and all(map(_finite, behavior))
     return Verdict(
         status="ok",
         score=score,
         feedback=feedback,
         metrics=metrics,
-        behavior=tuple(behavior) if is_vector else None,
+        behavior=_vector(behavior),
         category=_name(f"{category:.15g}" if _finite(category) else _text(category)) or None,
     )
 
@@ -92,6 +91,10 @@ def _failure(status: Status, feedback: str) -> Verdict:
 
 def _finite(value: Any) -> bool:
     return isinstance(value, float) and math.isfinite(value)
+
+
+def _vector(value: Any) -> tuple[float, ...] | None:
+    return tuple(value) if isinstance(value, list) and value and all(map(_finite, value)) else None
 
 
 def _text(value: Any) -> str:

@@ -53,7 +53,7 @@ def _watch_a_server(root: Path, control: socket.socket, settings: dict[str, Any]
     pid = processes.fork(serve)
     try:
         while (code := processes.exit_code(pid)) is None:
-            if _LIFELINE in select.select([_LIFELINE, bell], [], [])[0]:
+            if _LIFELINE in select.select([_LIFELINE, bell.fileno()], [], [])[0]:
                 # Where orphans cannot be adopted, only the server can find its jobs. Let it end them.
                 select.select([bell], [], [], _GRACE)
                 processes.kill(pid)
