@@ -1,0 +1,36 @@
+# Find a formula for the points in data.csv. The model proposes the form, and evaluate.py fits its parameters.
+task:
+  prompt: |
+    Find a formula y = f(x) for measured points such as these:
+    POINTS
+    Write a Python function f(x, a, b, ...) that returns it, with no loops or conditions. Up to 8 parameters are fitted for you, and the score is the error on other points.
+  direction: minimize
+
+evaluator:
+  file: evaluate.py
+  timeout: 30
+
+cohort:
+  size: 6
+  memory: 1
+  intents:
+    polynomial: a polynomial, with terms like a * x**2
+    exponential: an exponential curve, with terms like a * exp(b * x)
+    power: a power law, with terms like a * x**b
+    rational: a fraction, with terms like (a + b * x) / (1 + c * x)
+    sigmoid: a sigmoid, with terms like a / (1 + exp(b - c * x))
+    peak: a Gaussian peak, with terms like a * exp(-((x - b) / c)**2)
+
+budget:
+  attempts: 36
+
+model:
+  name: local/HuggingFaceTB/SmolLM2-360M-Instruct
+  # From here on, all is help for a small model: it finishes one line, from short prompts. Delete it for a large one.
+  prefill: "```python\ndef f(x, a, b, c, d):\n    return"
+  stop: ["\n\n", "\n```", " #"]
+  max_tokens: 80
+  temperature: 0.8
+roles:
+  reflector: {prefill: "I will add", stop: [". ", "\n"], max_tokens: 16}
+prompts: {system: system.j2, actor: actor.j2, reflector: reflector.j2}
