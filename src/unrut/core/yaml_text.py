@@ -4,6 +4,7 @@ Every scalar but null stays a string. YAML's own guesses turn `no` into False an
 string; only the setting that a value lands in knows what it should be.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,8 @@ KeyPath = tuple[str | int, ...]
 SIZE_LIMIT = 1_000_000
 _VALUE_LIMIT = 50_000
 _DEPTH_LIMIT = 20
+_TOO_DEEP = f"nested deeper than the limit of {_DEPTH_LIMIT} levels."
+_ODD_SPACE = re.compile(r" *([\w-]+:|-)?[\xa0\u2000-\u200b\u202f\u3000]")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
 _QUOTE_IT = 'Put text that holds ": " or starts with a symbol in quotes, or on indented lines after "|".'
@@ -64,8 +67,14 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     line = lines[number - 1]
     if "\t" in line.removesuffix(line.lstrip()):
         return number, "a tab in the indentation. YAML is indented with spaces."
-    if any(space.isspace() and not space.isascii() for space in line):
-        return number, "a space of another kind, such as a non-breaking one. Type the spaces on this line again."
+    if line.startswith("```"):
+        return number, "a Markdown code fence, which is not YAML. Remove the lines that start with ```."
+    if "nesting depth" in str(error.problem):
+        return number, _TOO_DEEP
+    # The parser may notice such a space only some lines later.
+    for earlier, each in enumerate(lines[:number], start=1):
+        if _ODD_SPACE.match(each):
+            return earlier, "a non-breaking or other special space, which YAML takes for a letter. Type it again."
     context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     return number, f"not valid YAML: {error.problem}{context}. Check the indentation. {_QUOTE_IT}"
 
@@ -166,4 +175,4 @@ def _check_limits(line: int, values: int, depth: int) -> None:
     if values > _VALUE_LIMIT:
         raise _Fault(line, f"more than the limit of {_VALUE_LIMIT:,} values, with aliases written out.")
     if depth > _DEPTH_LIMIT:
-        raise _Fault(line, f"nested deeper than the limit of {_DEPTH_LIMIT} levels.")
+        raise _Fault(line, _TOO_DEEP)

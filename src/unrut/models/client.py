@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from unrut.core.config import ModelConfig, Price
-from unrut.core.errors import ConfigError
 from unrut.core.records import Message, Reply, Usage
 from unrut.core.text import well_formed
 from unrut.models.catalog import look_up
@@ -41,11 +40,8 @@ class Client:
 
     def check(self, model: ModelConfig) -> None:
         """Raise `ConfigError` if there is no telling where to send this model's calls."""
-        if model.local is not None:
-            return
-        look_up(model.name)
-        if model.api_base and not model.api_base.lower().startswith(("http://", "https://")):
-            raise ConfigError(f"The api_base of {model.name} must begin with http:// or https://.")
+        if model.local is None:
+            look_up(model.name)
 
     def price(self, model: ModelConfig) -> Price | None:
         """The most that tokens can cost, or None if that is not known."""
@@ -108,7 +104,7 @@ class Client:
                 timeout=model.timeout,
                 max_retries=0,
                 num_retries=0,
-                # Should the host program have turned LiteLLM's cache on, equal prompts must still get their own replies.
+                # Equal prompts need replies of their own, even if the host program has turned LiteLLM's cache on.
                 caching=False,
                 **_sampling(model, max_tokens, seed),
             )

@@ -45,7 +45,6 @@ def _register() -> None:
     litellm = load_litellm()
     from litellm.llms.custom_llm import CustomLLM
     from litellm.types.utils import ModelResponse
-    from litellm.utils import custom_llm_setup
 
     class LocalProvider(CustomLLM):
         async def acompletion(self, model: str, *_: Any, **__: Any) -> ModelResponse:
@@ -67,4 +66,4 @@ def _register() -> None:
             )
 
     litellm.custom_provider_map.append({"provider": "local", "custom_handler": LocalProvider()})
-    custom_llm_setup()
+    litellm.utils.custom_llm_setup()

@@ -16,6 +16,7 @@ _TRANSIENT = (408, 409, 425, 429, 499)
 _NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credits?|funds)|credit balance|billing[_ ]hard[_ ]limit", re.I)
 _RETRY_HINT = re.compile(r"(?:retry|try again) in (\d+(?:\.\d+)?) ?s", re.I)
 _OVERFLOW = re.compile(r"context[_ ](length|window|size)|prompt is too long", re.I)
+_POLICY = re.compile(r"safety system|content[_ ](management )?(policy|filter)|violating our usage polic", re.I)
 _WRAPPING = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+Exception ?[-:] )+")
 
 
@@ -29,10 +30,11 @@ def diagnose(error: Exception, endpoint: Endpoint) -> Exception:
     def explain(what: str, advice: str = "") -> str:
         return f"{endpoint.label} {what}: {detail}. {advice}".rstrip()
 
-    if isinstance(error, litellm.ContentPolicyViolationError):
+    # LiteLLM knows these two by the words of some providers only.
+    rejected = status in (400, 422)
+    if isinstance(error, litellm.ContentPolicyViolationError) or (rejected and _POLICY.search(said)):
         return Refused(explain("refused the prompt"))
-    too_long = status == 413 or (status in (400, 422) and _OVERFLOW.search(said))
-    if too_long or isinstance(error, litellm.ContextWindowExceededError):
+    if isinstance(error, litellm.ContextWindowExceededError) or status == 413 or (rejected and _OVERFLOW.search(said)):
         return ContextOverflow(explain("cannot take a prompt this long"))
     # Gemini words its per-minute limit as OpenAI does an empty account, but says when to come back.
     if status == 402 or _NO_CREDIT.search(said) or ("exceeded your current quota" in said and retry_after is None):

@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import warnings
 from types import ModuleType
 
 _SETTINGS = {
@@ -29,4 +30,6 @@ def load_litellm() -> ModuleType:
     if "LITELLM_LOG" not in os.environ:
         # Failures reach the user as our own errors, with keys removed. LiteLLM's log would repeat them raw.
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    # LiteLLM's own types for Anthropic's replies set this off, and no user can act on it.
+    warnings.filterwarnings("ignore", message=".*`ReadOnly` qualifier", module="pydantic")
     return litellm
