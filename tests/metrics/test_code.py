@@ -36,10 +36,10 @@ APPROACHES = {
     ],
     "memoised recursion": [
         "@functools.lru_cache(None)\ndef fib(n):\n  return n if n < 2 else fib(n - 1) + fib(n - 2)",
-        "m = {}\ndef fib(k):\n  if k < 2: return k\n  if k not in m:\n    m[k] = fib(k - 1) + fib(k - 2)\n  return m[k]",
+        "m = {}\ndef fib(k):\n  if k < 2: return k\n  if k not in m: m[k] = fib(k - 1) + fib(k - 2)\n  return m[k]",
     ],
     "table": [
-        "def fib(n):\n  t = [0, 1] + [0] * n\n  for i in range(2, n + 1):\n    t[i] = t[i - 1] + t[i - 2]\n  return t[n]",
+        "def fib(n):\n  t = [1] * (n + 1)\n  for i in range(2, n + 1):\n    t[i] = t[i - 1] + t[i - 2]\n  return t[n]",
         "def fib(k):\n  d = [1] * k\n  for j in range(k - 2):\n    d[j + 2] = d[j] + d[j + 1]\n  return d[-1]",
     ],
     "polynomial": ["def total(n):\n  return n * (n + 1) // 2", "def total(k):\n  top = k**2 + k\n  return top / 2"],

@@ -135,8 +135,8 @@ def test_a_code_task_needs_no_torch():
 import sys
 from unrut.core.task import Task
 from unrut.metrics.reading import Instrument
-Instrument(Task(prompt="Sort.")).warm()
-assert "torch" not in sys.modules
+Instrument(Task(prompt="Sort.")).read([], [], {}, {})
+assert "tree_sitter" in sys.modules and "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 
