@@ -58,6 +58,8 @@ class LocalModel:
 
     def _serve(self) -> None:
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+        # Evaluations share the cores, and a thread that spins while its partner has none only starves it further.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         try:
             from unrut.models.local_batch import Batch
             from unrut.models.local_loading import load

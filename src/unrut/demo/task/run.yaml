@@ -14,12 +14,12 @@ cohort:
   size: 6
   memory: 1
   intents:
-    polynomial: a polynomial, with terms like a * x**2
-    exponential: an exponential curve, with terms like a * exp(b * x)
-    power: a power law, with terms like a * x**b
-    rational: a fraction, with terms like (a + b * x) / (1 + c * x)
-    sigmoid: a sigmoid, with terms like a / (1 + exp(b - c * x))
-    peak: a Gaussian peak, with terms like a * exp(-((x - b) / c)**2)
+    polynomial: a polynomial, such as a * x**2 + b
+    exponential: an exponential curve, such as a * exp(b * x)
+    power: a power law, such as a * x**b
+    rational: a fraction, such as (a + b * x) / (1 + c * x)
+    sigmoid: a sigmoid, such as a / (1 + exp(b - c * x))
+    peak: a Gaussian peak, such as a * exp(-((x - b) / c)**2)
 
 budget:
   attempts: 36
@@ -30,7 +30,7 @@ model:
   prefill: "```python\ndef f(x, a, b, c, d):\n    return"
   stop: ["\n\n", "\n```", " #"]
   max_tokens: 80
-  temperature: 0.8
+  temperature: 0.9
 roles:
   reflector: {prefill: "I will add", stop: [". ", "\n"], max_tokens: 16}
 prompts: {system: system.j2, actor: actor.j2, reflector: reflector.j2}
