@@ -46,6 +46,8 @@ class Brief(Record):
     best_is_own: bool = False
     last: Exhibit | None = None
     """Its latest attempt, if that is not its best."""
+    attempt: Exhibit | None = None
+    """The attempt just made, once there is one to review."""
     reflections: tuple[str, ...] = ()
     shown: tuple[Exhibit, ...] = ()
     """Other lineages' work, best first."""
@@ -59,6 +61,7 @@ class Brief(Record):
         return self.but(
             best=self.best and self.best.compacted(),
             last=self.last and self.last.compacted().but(artifact=None),
+            attempt=self.attempt and self.attempt.compacted(),
             reflections=self.reflections[-1:],
             shown=tuple(exhibit.compacted() for exhibit in self.shown[:1]),
         )

@@ -1,7 +1,5 @@
 """One step of a Reflexion lineage (Shinn et al., arXiv 2303.11366): act, evaluate, and reflect on a failure."""
 
-from typing import Any
-
 from unrut.cohort.brief import Brief, Exhibit
 from unrut.cohort.duplicates import fingerprint
 from unrut.cohort.toolkit import Denied, Toolkit
@@ -58,18 +56,18 @@ async def reflect(brief: Brief, failure: Attempt, tools: Toolkit) -> str | None:
     if not tools.config.cohort.memory or failure.verdict.status in _NOTHING_TO_LEARN_FROM:
         return None
     try:
-        reply = await consult("reflector", brief, tools, attempt=Exhibit.of_attempt(failure))
+        reply = await consult("reflector", brief.but(attempt=Exhibit.of_attempt(failure)), tools)
     except (Denied, ContextOverflow, Refused):
         return None
     return clip(visible_text(reply), _REFLECTION_LIMIT) or None
 
 
-async def consult(role: Role, brief: Brief, tools: Toolkit, **more: Any) -> Reply:
+async def consult(role: Role, brief: Brief, tools: Toolkit) -> Reply:
     """Put the brief to a role's model, and once more in compact form if it does not fit."""
     try:
-        return await tools.ask(role, tools.prompts.messages(role, brief, **more))
+        return await tools.ask(role, tools.prompts.messages(role, brief))
     except ContextOverflow:
-        return await tools.ask(role, tools.prompts.messages(role, brief.compacted(), **more))
+        return await tools.ask(role, tools.prompts.messages(role, brief.compacted()))
 
 
 def _duplicate(number: int) -> Verdict:

@@ -1,7 +1,7 @@
 """Prompts: Jinja files that users can replace. Only templates are rendered; the text put into them stays text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from functools import cached_property
 from importlib.resources import files
@@ -12,6 +12,7 @@ import jinja2
 import jinja2.meta
 
 from unrut.cohort.brief import Brief, Exhibit
+from unrut.core.config import ROLES
 from unrut.core.errors import ConfigError
 from unrut.core.languages import language_of
 from unrut.core.records import Message, Position
@@ -20,13 +21,8 @@ from unrut.core.text import read_text
 
 _FILE_LIMIT = 1_000_000
 _EXHIBIT = Exhibit(artifact={"solution.py": "pass\n"}, status="ok", score=1.0, feedback="Fine.")
-
-# Each prompt, with a sample of the variables that it gets besides the brief's.
-_PROMPTS: dict[str, dict[str, Any]] = {
-    "system": {},
-    "actor": {},
-    "reflector": {"attempt": _EXHIBIT},
-}
+_PROMPTS = ("system", *ROLES)
+_REVIEWS = ("reflector",)
 
 
 class Prompts:
@@ -36,17 +32,17 @@ class Prompts:
     @classmethod
     def load(cls, overrides: Mapping[str, Path], task: Task) -> Self:
         """Read the user's templates, and try each one so that a mistake in it costs nothing."""
-        for name in overrides.keys() - _PROMPTS.keys():
+        for name in overrides.keys() - _PROMPTS:
             raise ConfigError(f'There is no prompt "{name}".{_hint(name, _PROMPTS)}')
         prompts = cls({name: read_text(path, limit=_FILE_LIMIT) for name, path in overrides.items()})
         for name, path in overrides.items():
             prompts._try(name, path, task)
         return prompts
 
-    def messages(self, name: str, brief: Brief, **more: Any) -> list[Message]:
+    def messages(self, name: str, brief: Brief) -> list[Message]:
         """The system prompt, unless it is empty, and then the prompt `name`."""
         system = self._render("system", brief)
-        user = Message(role="user", content=self._render(name, brief, **more))
+        user = Message(role="user", content=self._render(name, brief))
         return [Message(role="system", content=system), user] if system else [user]
 
     def __reduce__(self) -> tuple[type[Self], tuple[dict[str, str]]]:
@@ -66,22 +62,23 @@ class Prompts:
         environment.filters.update(fenced=fenced, number=_number, language_of=language_of)
         return environment
 
-    def _render(self, name: str, brief: Brief, **more: Any) -> str:
+    def _render(self, name: str, brief: Brief) -> str:
         try:
-            return self._environment.get_template(name).render(_variables(brief), **more).strip()
+            return self._environment.get_template(name).render(_variables(brief)).strip()
         except (jinja2.TemplateError, TypeError, ValueError) as error:
             raise ConfigError(f'The prompt "{name}" cannot be rendered: {error}.') from None
 
     def _try(self, name: str, path: Path, task: Task) -> None:
         first = Brief(position=Position(epoch=0, lineage="L1", attempt=1), task=task)
+        first = first.but(attempt=_EXHIBIT if name in _REVIEWS else None)
         later = first.but(best=_EXHIBIT, last=_EXHIBIT, reflections=("Try again.",), shown=(_EXHIBIT,))
-        known = _variables(first) | _PROMPTS[name]
+        known = _variables(first)
         try:
             used = jinja2.meta.find_undeclared_variables(self._environment.parse(self._overrides[name]))
             for variable in sorted(used - known.keys()):
                 raise ConfigError(f'unknown variable "{variable}".{_hint(variable, known)}')
             for brief in (later,) if task.initial else (first, later):
-                self._render(name, brief, **_PROMPTS[name])
+                self._render(name, brief)
         except jinja2.TemplateSyntaxError as error:
             raise ConfigError(f"{path}:{error.lineno}: {error.message}") from None
         except ConfigError as error:
@@ -105,12 +102,13 @@ def _variables(brief: Brief) -> dict[str, Any]:
         "best": brief.best,
         "best_is_own": brief.best_is_own,
         "last": brief.last,
+        "attempt": brief.attempt,
         "reflections": brief.reflections,
         "shown": brief.shown,
         "polishing": brief.polishing,
     }
 
 
-def _hint(name: str, known: Mapping[str, Any]) -> str:
+def _hint(name: str, known: Collection[str]) -> str:
     close = get_close_matches(name, list(known), n=1)
     return f' Did you mean "{close[0]}"?' if close else f" There are: {', '.join(known)}."

@@ -52,6 +52,10 @@ def _percent(value: Any) -> Any:
     return value
 
 
+def _exponent(value: Any) -> Any:
+    return float(value) if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)?[eE]\+?\d{1,2}", value) else value
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
 
@@ -66,7 +70,7 @@ Location = Annotated[Path, AfterValidator(_beside_the_config)]
 Locations = Annotated[tuple[Location, ...], BeforeValidator(_listed)]
 Command = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_words)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_percent)]
-Count = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_exponent)]
 Positive = Annotated[float, Field(gt=0)]
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 ModelName = Annotated[Prose, AfterValidator(_local_folder)]

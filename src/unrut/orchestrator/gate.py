@@ -72,7 +72,8 @@ class Gate:
         """Wait for leave to make a call. None means that it will never be given."""
         if claim.delay:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._closed.wait(), claim.delay)
+                async with asyncio.timeout(claim.delay):
+                    await self._closed.wait()
         if self._closed.is_set():
             return None
         waiter = _Waiter(job, claim, asyncio.get_running_loop().create_future())

@@ -83,7 +83,8 @@ class _RemoteWorker:
 
         self.ready.cancel()
         with suppress(TimeoutError, WorkerLost):
-            await asyncio.wait_for(_answer(self.actor.close.remote()), _SECONDS_TO_CLOSE)
+            async with asyncio.timeout(_SECONDS_TO_CLOSE):
+                await _answer(self.actor.close.remote())
         ray.kill(self.actor)
 
     async def _report(self, method: str, *arguments: Any) -> Report:

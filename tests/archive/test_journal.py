@@ -1,0 +1,119 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import unrut
+from tests.cohorts import events, program, reflecting
+from tests.tabletop import Tabletop
+from unrut.archive.folder import RunFolder
+from unrut.archive.journal import Journal
+from unrut.core.events import Command, Evaluated, Noted, Steered
+from unrut.core.records import Position, Verdict
+
+plodding = reflecting(lambda request: program("loop", 1, request.index))
+
+
+@pytest.fixture
+def journal(tmp_path):
+    with Journal.create(tmp_path / "journal.sqlite", Tabletop().state.started) as journal:
+        yield journal
+
+
+def test_a_reader_gets_what_is_new_since_its_cursor(journal):
+    with Journal.read(journal.path) as reader:
+        (first,) = reader.since()
+        journal.append([Noted(message="one"), Noted(message="two")], elapsed=3)
+
+        assert [(it.elapsed, it.event.message) for it in reader.since(first.cursor)] == [(3, "one"), (3, "two")]
+
+
+def test_a_long_text_is_stored_once_and_comes_back_whole(journal):
+    text = "Ж\0\r\n'; DROP TABLE events; --" * 100
+    journal.append([Noted(message=text), Noted(message=text)], elapsed=0)
+
+    assert journal.fold().notes == [text, text]
+    with closing(sqlite3.connect(journal.path)) as database:
+        assert database.execute("SELECT count(*) FROM blobs").fetchone() == (1,)
+
+
+def test_a_position_is_recorded_once_and_a_commit_is_whole_or_absent(journal):
+    verdict = Evaluated(position=Position(epoch=0, lineage="L1", attempt=1), verdict=Verdict(status="error"))
+    journal.append([verdict], elapsed=0)
+    with pytest.raises(sqlite3.IntegrityError):
+        journal.append([Noted(message="lost with it"), verdict], elapsed=0)
+
+    assert journal.fold().notes == []
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        ("PRAGMA user_version = 99", "Upgrade unrut"),
+        ("PRAGMA application_id = 1", "not a journal"),
+        ("DELETE FROM blobs", "damaged"),
+        ("DELETE FROM events WHERE kind = 'dealt'", "damaged"),
+        ("UPDATE events SET body = '{' WHERE cursor = 5", "damaged"),
+        (None, "damaged"),
+    ],
+)
+def test_a_newer_or_damaged_journal_is_named_and_left_alone(play, damage, message):
+    path = play(plodding, {"budget.attempts": 4})[0].path / "journal.sqlite"
+    if damage:
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(damage)
+    else:
+        path.write_bytes(path.read_bytes()[:9000])
+    before = path.read_bytes()
+
+    with pytest.raises(unrut.UnrutError, match=message):
+        unrut.load(path)
+    assert path.read_bytes() == before
+
+
+def test_a_run_is_read_while_it_is_live_and_holds_no_key(play, tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "sk-planted-secret")
+    states = []
+
+    def script(request):
+        states.append(unrut.load(tmp_path / "run").state)
+        return plodding(request)
+
+    result, server = play(script, {"model.api_key_env": "MY_KEY"}, out=tmp_path / "run")
+
+    assert set(states) == {"running"}
+    assert "sk-planted-secret" in server.requests[0].headers["Authorization"]
+    assert "planted" not in repr(events(result)) + (result.path / "log.jsonl").read_text()
+
+
+def test_a_folder_that_holds_a_run_or_has_a_driver_is_refused(play, tmp_path):
+    result, _ = play(plodding, out=tmp_path / "run")
+    with pytest.raises(unrut.ConfigError, match="already holds a run"):
+        play(plodding, out=tmp_path / "run")
+    assert unrut.load(tmp_path / "run") == result
+
+    with RunFolder(tmp_path / "busy").driving(new=True), pytest.raises(unrut.ConfigError, match="another process"):
+        play(plodding, out=tmp_path / "busy")
+
+
+def test_a_users_own_folder_named_best_is_not_overwritten(play, tmp_path):
+    (tmp_path / "mine" / "best").mkdir(parents=True)
+    with pytest.raises(unrut.ConfigError, match="would overwrite"):
+        play(plodding, out=tmp_path / "mine")
+
+
+def test_commands_in_the_inbox_are_obeyed_once_and_journalled(play, tmp_path):
+    folder = RunFolder(tmp_path / "run")
+
+    def script(request):
+        if request.index in (4, 5):
+            folder.post(Command(id="first", action="restart"))
+        if request.index == 20:
+            folder.post(Command(id="second", action="stop"))
+        return plodding(request)
+
+    result, _ = play(script, {"budget.attempts": 999, "controller.restart": "never"}, out=folder.path)
+
+    assert [event.command.id for event in events(result) if isinstance(event, Steered)] == ["first", "second"]
+    assert [decision.kind for decision in result.decisions if decision.kind != "reveal"] == ["restart", "stop"]
+    assert "asked the run to stop" in result.stop_reason
