@@ -14,7 +14,7 @@ def run_demo(data: Path | None, out: Path | None, overrides: dict[str, Any]) -> 
     task = folder.path / "task"
     if folder.journal.exists() or (task.exists() and not (task / "data.csv").exists()):
         raise ConfigError(f"{folder.path} is in use. Choose another folder with --out.")
-    config = demo.prepare(task, data)
+    config = demo.prepare(task, data, overrides.get("model.name"))
     result = api.run(config, out=folder.path, overrides=overrides)
     output.print_summary(result)
     curves = [
