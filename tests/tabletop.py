@@ -36,6 +36,7 @@ class Tabletop:
         self.state = RunState(started)
         self.events = []
         self.briefs = {}
+        self.doubtful = False
         self.apply(ProblemOpened(problem="", task=Task.read(config.task), baseline=None))
         self.search = self.state.searches[""]
         self.settle()
@@ -110,6 +111,7 @@ class Tabletop:
                 effective_approaches=0,
                 vendi=0,
                 unsure=0,
+                doubtful=self.doubtful,
                 by_intent={},
             )
         self.apply(Measured(problem="", after=after, founded=(), assigned=assigned, reading=reading))

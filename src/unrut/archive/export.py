@@ -39,6 +39,8 @@ class Result(Record):
     portfolio: list[AttemptResult]
     """The best attempt of each category, best first."""
     attempts: list[AttemptResult]
+    colors: dict[str, str]
+    """Each category's colour in every view, as #rrggbb."""
     readings: list[Reading]
     decisions: list[Decision]
     usage: Usage
@@ -66,6 +68,7 @@ def read_result(folder: RunFolder) -> Result:
         baseline=next((_outward(search, search.baseline) for search in searches if search.baseline), None),
         portfolio=[_outward(search, it) for search in searches for it in search.best_per_category(search.attempts)],
         attempts=[_outward(search, it) for search in searches for it in search.attempts],
+        colors={name: colour for search in searches for name, colour in search.colors.items()},
         readings=[reading for search in searches for reading in search.readings],
         decisions=[decision for search in searches for decision in search.decisions],
         usage=state.usage,

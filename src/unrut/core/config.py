@@ -20,7 +20,7 @@ from pydantic import (
 
 from unrut.core.languages import canonical
 
-Role = Literal["actor", "reflector"]
+Role = Literal["actor", "reflector", "referee"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 
@@ -265,6 +265,41 @@ class ControllerConfig(Section):
     """The closing share of the budget that goes to the best categories. 0 turns it off."""
 
 
+def _embedder(value: Any) -> Any:
+    settings = {"name": value} if isinstance(value, str) else value
+    if isinstance(settings, dict) and str(settings.get("name")).startswith("sentence-transformers/"):
+        return {**settings, "name": f"local/{settings['name']}"}
+    return settings
+
+
+class DeclaredCategory(Section):
+    description: Prose | None = None
+    """What the approach is. For prose, replies are compared with it."""
+    examples: Annotated[tuple[Prose, ...], BeforeValidator(_listed)] = ()
+    """Artifacts that take this approach. For code there must be one."""
+
+
+class InstrumentConfig(Section):
+    embedder: Annotated[ModelConfig, BeforeValidator(_embedder)] | None = None
+    """For prose and `blend`: `local/` and a sentence-transformers model, or a LiteLLM embedding model; by name, or
+    with the keys of `model`. By default paraphrase-multilingual-MiniLM-L12-v2."""
+    cut: Annotated[Share, Field(gt=0, lt=1)] | None = None
+    """The similarity from which two artifacts take the same approach. By default the measured one."""
+    blend: Share = 0
+    """For code: the share of a similarity that comes from the embedder, the rest coming from structure."""
+    behavior: Literal["split", "only", "ignore"] = "split"
+    """What an evaluator's `behavior` does: tell apart artifacts that look alike, decide alone, or nothing."""
+    categories: dict[Prose, DeclaredCategory] = {}
+    """Approaches that you name yourself. Whatever fits none of them is clustered as usual."""
+    settle: bool = False
+    """Whether the `referee` model settles unsure pairs, with at most one call per attempt."""
+
+    @property
+    def hosted(self) -> ModelConfig | None:
+        """The embedder, if it has to be paid."""
+        return self.embedder if self.embedder and not self.embedder.local else None
+
+
 class Budget(Section):
     attempts: Count | None = None
     """Attempts in all."""
@@ -300,6 +335,7 @@ class Config(Section):
     """Jinja files by name, each replacing a built-in prompt."""
     cohort: CohortConfig = Field(default_factory=CohortConfig)
     controller: ControllerConfig = Field(default_factory=ControllerConfig)
+    instrument: InstrumentConfig = Field(default_factory=InstrumentConfig)
     budget: Budget
     runtime: Literal["ray", "inline"] = "ray"
     """`inline` runs the same code in one process, for debugging."""
@@ -313,4 +349,5 @@ class Config(Section):
     @property
     def models(self) -> list[ModelConfig]:
         """Every model that the run may call."""
-        return [self.model_for(role) for role in ROLES if role != "reflector" or self.cohort.memory]
+        used = {"actor": True, "reflector": self.cohort.memory, "referee": self.instrument.settle}
+        return [self.model_for(role) for role in ROLES if used[role]]

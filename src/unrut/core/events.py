@@ -16,6 +16,7 @@ from unrut.core.records import (
     Record,
     Reply,
     Text,
+    Usage,
     Verdict,
 )
 from unrut.core.task import Task
@@ -121,6 +122,22 @@ class Measured(Record):
     reading: Reading | None
 
 
+class Embedded(Record):
+    """The instrument paid a hosted embedder."""
+
+    kind: Literal["embedded"] = "embedded"
+    usage: Usage
+
+
+class Settled(Record):
+    """The referee's word on whether two attempts take the same approach. None if it gave none."""
+
+    kind: Literal["settled"] = "settled"
+    position: Position
+    pair: tuple[str, str]
+    same: bool | None
+
+
 class Decided(Record):
     kind: Literal["decided"] = "decided"
     problem: str
@@ -171,6 +188,8 @@ Event = Annotated[
     | AttemptFinished
     | AttemptDropped
     | Measured
+    | Embedded
+    | Settled
     | Decided
     | Steered
     | Noted

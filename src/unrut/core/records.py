@@ -153,10 +153,13 @@ class Attempt(Record):
 
 
 class Category(Record):
-    """An approach family. Its name is unique in a run and never changes; `exemplar` is the attempt that founded it."""
+    """An approach family. Its name is unique in a run and never changes; `exemplar` is the attempt that founded it.
+
+    One that the user or the evaluator named has no exemplar.
+    """
 
     name: str
-    exemplar: str
+    exemplar: str | None
 
 
 class Spread(Record):
@@ -169,6 +172,13 @@ class Spread(Record):
     top_share: float
     effective_approaches: float
     vendi: float
+    unsure: float
+    """The share of pairs that are neither clearly the same nor clearly different."""
+    doubtful: bool
+    """Most pairs are unsure, or most of those that make it concentrated."""
+
+    def is_evidence_for(self, cohort_size: int) -> bool:
+        return self.n >= max(3, cohort_size / 2)
 
 
 class Reading(Spread):

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from unrut.core.config import Intent
 from unrut.core.events import Dealt, Decided, Measured
+from unrut.core.palette import colors_of
 from unrut.core.records import Attempt, Category, Decision, DecisionKind, Reading
+from unrut.core.rulings import Rulings
 from unrut.core.task import Task
 
 
@@ -65,6 +67,7 @@ class Search:
     by_id: dict[str, Attempt] = field(default_factory=dict)
     categories: dict[str, Category] = field(default_factory=dict)
     category_of: dict[str, str] = field(default_factory=dict)
+    rulings: Rulings = field(default_factory=Rulings)
     readings: list[Reading] = field(default_factory=list)
     reading: Reading | None = None
     """The latest reading, if it has enough evidence and describes the cohort as it now stands."""
@@ -84,6 +87,11 @@ class Search:
     def __post_init__(self) -> None:
         if self.baseline:
             self._admit(self.baseline)
+
+    @property
+    def colors(self) -> dict[str, str]:
+        """A colour for each category. They go by age, so a category keeps its own."""
+        return colors_of(self.categories)
 
     def ranked(self, attempts: Iterable[Attempt]) -> list[Attempt]:
         """The valid ones, best first. Among equals the order is kept."""

@@ -10,6 +10,7 @@ from unrut.core.events import (
     AttemptFinished,
     Dealt,
     Decided,
+    Embedded,
     Evaluated,
     Event,
     Measured,
@@ -19,6 +20,7 @@ from unrut.core.events import (
     Retired,
     RunEnded,
     RunStarted,
+    Settled,
     Steered,
 )
 from unrut.core.records import Position, Reply, Usage, Verdict
@@ -81,6 +83,11 @@ class RunState:
                 self._close(event.position)
             case Measured():
                 self.searches[event.problem].measure(event)
+            case Embedded():
+                self.usage += event.usage
+            case Settled(position=position):
+                self.recorded.pop(position.attempt_id, None)
+                self.searches[position.problem].rulings.add(*event.pair, same=event.same)
             case Decided():
                 self.searches[event.problem].decide(event)
             case Steered():

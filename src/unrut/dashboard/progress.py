@@ -104,11 +104,14 @@ def _panel(state: RunState) -> RenderableType:
         grid.add_row(f"Epoch {search.epoch.number}", Text(_variety(search)))
         if search.reading:
             largest = sorted(search.reading.counts.items(), key=lambda item: -item[1])[:_CATEGORIES_SHOWN]
-            grid.add_row("", Text(words.inert(", ".join(f"{n} in {name}" for name, n in largest)), "dim"))
+            colors = search.colors
+            grid.add_row("", Text("  ").join(words.chip(f"{n} in {name}", colors[name]) for name, n in largest))
     return Group(Text(), grid)
 
 
 def _variety(search: Search) -> str:
     if not search.reading:
         return "not enough artifacts for a reading yet"
-    return f"concentration {search.reading.concentration:.2f}, {search.reading.effective_approaches:.1f} approaches"
+    reading = search.reading
+    doubt = " (unsure)" if reading.doubtful else ""
+    return f"concentration {reading.concentration:.2f}{doubt}, {reading.effective_approaches:.1f} approaches"

@@ -50,7 +50,7 @@ def _facts(result: Result) -> list[str]:
         last = next((reading for reading in reversed(readings) if reading.planned < 1), readings[-1])
         facts.append(
             f"Concentration {last.concentration:.2f}, with {last.effective_approaches:.1f} effective approaches among "
-            f"{last.n} lineages, after attempt {last.after}."
+            f"{last.n} lineages, after attempt {last.after}." + (" It rests mostly on unsure pairs." * last.doubtful)
         )
     kinds = [decision.kind for decision in result.decisions]
     nouns = {"reassign": "reassignment", "restart": "restart", "reveal": "reveal"}
@@ -67,6 +67,7 @@ def _portfolio(result: Result) -> Table:
     categories = [attempt.category for attempt in result.attempts]
     for it in result.portfolio[:_PORTFOLIO_ROWS]:
         tries = categories.count(it.category) if it.category else 1
-        cells = (it.category or "not read yet", words.score(it.score), tries, it.id, it.intent or "", it.epoch)
-        table.add_row(*(Text(words.inert(str(cell))) for cell in cells))
+        name = words.chip(it.category, result.colors[it.category]) if it.category else Text("not read yet")
+        cells = (words.score(it.score), tries, it.id, it.intent or "", it.epoch)
+        table.add_row(name, *(Text(words.inert(str(cell))) for cell in cells))
     return table

@@ -2,6 +2,8 @@
 
 import re
 
+from rich.text import Text
+
 from unrut.core.records import Usage
 from unrut.core.text import count
 
@@ -11,6 +13,11 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]
 def inert(text: str) -> str:
     """Without the control characters by which a model's text could drive a terminal."""
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def chip(label: str, color: str) -> Text:
+    """A category's label behind its colour."""
+    return Text.assemble(("\N{BLACK SQUARE} ", color), inert(label))
 
 
 def score(value: float | None) -> str:

@@ -40,6 +40,7 @@ _SHARE_PER_CALL = 0.01
 
 class CodeEmbedder:
     cut = 0.67
+    doubt = (0.07, 0.07)
 
     def __init__(self, task: Task) -> None:
         self._language = task.language

@@ -20,11 +20,28 @@ class Embedding:
     """What marks the artifact out, the most telling first. There is at least one."""
 
 
+class Encoder(Protocol):
+    """A model that embeds the meaning of text."""
+
+    @property
+    def name(self) -> str: ...
+
+    def split(self, text: str) -> list[str]:
+        """One or more pieces that together are the text, each short enough to be read whole."""
+
+    def encode(self, texts: Sequence[str]) -> Floats:
+        """A row of length 1 for each text. A call may be a paid request, so make few."""
+
+
 class Embedder(Protocol):
     """An artifact's embedding depends on it and on the task alone: anything fitted on a cohort would hide collapse."""
 
     @property
     def cut(self) -> float:
         """The similarity from which artifacts take the same approach."""
+
+    @property
+    def doubt(self) -> tuple[float, float]:
+        """How far below the cut a pair is clearly different, and how far above it clearly the same."""
 
     def embed(self, artifacts: Sequence[Artifact]) -> list[Embedding]: ...

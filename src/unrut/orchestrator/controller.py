@@ -18,6 +18,10 @@ from unrut.orchestrator.polish import polish
 
 _RESTART_SHARE = 4 / 5
 _FEWEST_UNUSABLE = 8
+_DOUBT = (
+    "Epoch {epoch} looks collapsed, but the reading rests mostly on unsure pairs, so it is not restarted. "
+    "With instrument.settle, a model decides those pairs."
+)
 
 
 def decide(state: RunState, search: Search) -> list[Event]:
@@ -73,9 +77,11 @@ def _remedy(state: RunState, search: Search) -> list[Event]:
         return _restart_on_schedule(state, search, policy.every)
     if policy == "never":
         return []
-    if reading := concentrated(search, config):
+    reading = concentrated(search, config)
+    if reading and not reading.doubtful:
         return _remedy_collapse(state, search, reading) if stalled(search, config) else []
-    return _remedy_lone_collapse(state, search)
+    doubt = _DOUBT.format(epoch=search.epoch.number) if reading and stalled(search, config) else None
+    return _remedy_lone_collapse(state, search) or (_note(state, doubt) if doubt else [])
 
 
 def _restart_on_schedule(state: RunState, search: Search, every: int) -> list[Event]:
@@ -165,7 +171,10 @@ def _funds(state: RunState, lineages: int, *, each: int | None = None) -> bool:
 
 
 def _unfunded(state: RunState, search: Search) -> list[Event]:
-    message = f"Epoch {search.epoch.number} has collapsed, but the budget that is left cannot fund a fresh start."
+    return _note(state, f"Epoch {search.epoch.number} has collapsed, but the budget cannot fund a fresh start.")
+
+
+def _note(state: RunState, message: str) -> list[Event]:
     return [] if message in state.notes else [Noted(message=message)]
 
 

@@ -12,17 +12,25 @@ from unrut.cohort.brief import Brief
 from unrut.cohort.reflexion import attempt, evaluate
 from unrut.cohort.toolkit import Denied
 from unrut.core.errors import UnrutError
-from unrut.core.events import AttemptBegun, AttemptDropped, AttemptFinished, Decided, ProblemOpened, RunEnded, Steered
+from unrut.core.events import (
+    AttemptBegun,
+    AttemptDropped,
+    AttemptFinished,
+    Decided,
+    Noted,
+    ProblemOpened,
+    RunEnded,
+    Steered,
+)
 from unrut.core.records import Position
 from unrut.core.search import Search
 from unrut.core.task import Task
-from unrut.metrics.reading import Instrument
 from unrut.orchestrator.briefing import begin_attempt, build_brief
 from unrut.orchestrator.budget import can_begin, spent_reason
 from unrut.orchestrator.controller import awaits_reading, decide, ending, restart
 from unrut.orchestrator.dispatch import Dispatcher
 from unrut.orchestrator.gate import Gate
-from unrut.orchestrator.readings import reading_is_due, take_reading
+from unrut.orchestrator.readings import Reader, reading_is_due
 from unrut.orchestrator.recorder import Recorder
 from unrut.orchestrator.runtime import Runtime
 
@@ -32,13 +40,13 @@ _GRACE = 5.0
 
 
 class Driver:
-    def __init__(self, folder: RunFolder, recorder: Recorder, runtime: Runtime, instrument: Instrument) -> None:
+    def __init__(self, folder: RunFolder, recorder: Recorder, runtime: Runtime) -> None:
         self._folder = folder
         self._recorder = recorder
         self._state = recorder.state
-        self._instrument = instrument
         self._gate = Gate(self._state, lambda reason: self.stop(RunEnded(state="finished", reason=reason)))
         self._dispatcher = Dispatcher(recorder, runtime, self._gate)
+        self._readers: dict[str, Reader] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._changed = asyncio.Event()
         self._ending: RunEnded | None = None
@@ -76,7 +84,7 @@ class Driver:
     def _advance(self, search: Search) -> None:
         reading = f"reading {search.problem}"
         if reading not in self._tasks and reading_is_due(self._state, search):
-            self._spawn(reading, self._read(search))
+            self._spawn(reading, self._readers[search.problem].read())
         while events := decide(self._state, search):
             self._recorder.record(*events)
         for lineage in search.live.values():
@@ -92,6 +100,7 @@ class Driver:
             brief = Brief(position=Position(problem=problem, epoch=0, lineage="initial", attempt=0), task=task)
             baseline = await self._dispatcher.perform(brief.position, partial(evaluate, brief, task.initial))
         self._recorder.record(ProblemOpened(problem=problem, task=task, baseline=baseline))
+        self._readers[problem] = Reader(self._state.searches[problem], self._recorder, self._dispatcher, self._gate)
 
     async def _attempt(self, begun: AttemptBegun) -> None:
         position = begun.position
@@ -104,9 +113,6 @@ class Driver:
                 self._recorder.record(AttemptDropped(position=position))
         else:
             self._recorder.record(AttemptFinished(attempt=result))
-
-    async def _read(self, search: Search, *, closing: bool = False) -> None:
-        self._recorder.record(await take_reading(self._state, search, self._instrument, closing=closing))
 
     def _obey(self) -> None:
         for command in self._folder.drain():
@@ -145,6 +151,9 @@ class Driver:
 
     async def _close(self, end: RunEnded) -> None:
         for search in self._state.searches.values():
-            await self._read(search, closing=True)
+            try:
+                await self._readers[search.problem].read(closing=True)
+            except UnrutError as error:
+                self._recorder.record(Noted(message=f"The closing reading failed: {error}"))
             self._recorder.record(Decided(problem=search.problem, decision=search.decision("stop", end.reason)))
         self._recorder.record(end)

@@ -15,11 +15,13 @@ from typing import NamedTuple
 
 from unrut.cohort.toolkit import Claim, Permit
 from unrut.core.events import CallFailed
+from unrut.core.records import Usage
 from unrut.core.state import RunState
 from unrut.orchestrator.budget import spent, spent_reason
 
 _SHORTEST_USEFUL_REPLY = 256
 _LONGEST_PAUSE = 600.0
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class _Waiter(NamedTuple):
@@ -81,6 +83,17 @@ class Gate:
         self.let_through()
         return await waiter.answer
 
+    async def set_aside(self, job: str, most: Usage) -> bool:
+        """Reserve for the instrument. It goes before the waiting calls, and may spend even while the run closes."""
+        cost = {"tokens": most.tokens, "usd": most.usd or 0.0}
+        while (unit := self._exceeded(cost)) and self._holds:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        if unit:
+            self._on_spent(spent_reason(unit, self._state.config.budget.limits[unit]))
+        else:
+            self._hold(job, "", cost)
+        return not unit
+
     def release(self, job: str, failure: CallFailed | None = None) -> None:
         """Free a job's reservation, if it has one. Its real cost must be in the state by now."""
         if hold := self._holds.pop(job, None):
@@ -104,36 +117,39 @@ class Gate:
                 if not answer.done():
                     if (output_tokens := self._affordable(claim)) is None:
                         break
-                    answer.set_result(self._hold(job, claim, output_tokens))
+                    self._hold(job, claim.model, _cost(claim, output_tokens))
+                    answer.set_result(self._permit(claim, output_tokens))
                 throttle.waiting.popleft()
 
     def _affordable(self, claim: Claim) -> int | None:
         """The output limit under which the call fits the budget, or None if it has to wait."""
-        if not (unit := self._exceeded(claim, claim.output_tokens)):
+        if not (unit := self._exceeded(_cost(claim, claim.output_tokens))):
             return claim.output_tokens
         if self._holds:
             return None
         output_tokens = claim.output_tokens // 2
         while not claim.limit_is_users and output_tokens >= _SHORTEST_USEFUL_REPLY:
-            if not self._exceeded(claim, output_tokens):
+            if not self._exceeded(_cost(claim, output_tokens)):
                 return output_tokens
             output_tokens //= 2
         reason = spent_reason(unit, self._state.config.budget.limits[unit])
         self._on_spent(reason if unit == "calls" else f"{reason} What is left cannot cover another call.")
         return None
 
-    def _exceeded(self, claim: Claim, output_tokens: int) -> str | None:
+    def _exceeded(self, cost: dict[str, float]) -> str | None:
         used, limits = spent(self._state), self._state.config.budget.limits
-        for unit, amount in _cost(claim, output_tokens).items():
+        for unit, amount in cost.items():
             if used[unit] + self._reserved[unit] + amount > limits.get(unit, math.inf):
                 return unit
         return None
 
-    def _hold(self, job: str, claim: Claim, output_tokens: int) -> Permit:
-        hold = self._holds[job] = _Hold(claim.model, _cost(claim, output_tokens), time.monotonic())
-        for unit, amount in hold.cost.items():
+    def _hold(self, job: str, model: str, cost: dict[str, float]) -> None:
+        self._holds[job] = _Hold(model, cost, time.monotonic())
+        for unit, amount in cost.items():
             self._reserved[unit] += amount
-        self._throttles[claim.model].in_flight += 1
+        self._throttles[model].in_flight += 1
+
+    def _permit(self, claim: Claim, output_tokens: int) -> Permit:
         budget = self._state.config.budget
         return Permit(output_tokens if claim.limit_is_users or budget.tokens or budget.usd else None)
 

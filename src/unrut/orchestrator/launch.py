@@ -30,6 +30,7 @@ class Launch:
         self._is_function = function is not None
         self._task = Task.read(config.task)
         self._prompts = Prompts.load(config.prompts, self._task)
+        self._instrument = Instrument(self._task, config.instrument)
         self._bundle = gather(config.evaluator, function)
         self._starting: asyncio.Task[None] | None = None
         self._driver: Driver | None = None
@@ -38,9 +39,8 @@ class Launch:
     async def run(self, folder: RunFolder, observers: Sequence[Observer]) -> None:
         """The caller holds the folder's lock."""
         self._starting = asyncio.current_task()
-        instrument = Instrument(self._task)
         async with self._runtime(Setup(self._config, self._prompts, self._bundle, folder.path)) as runtime:
-            isolation, _ = await asyncio.gather(runtime.start(), asyncio.to_thread(instrument.warm))
+            isolation, _ = await asyncio.gather(runtime.start(), asyncio.to_thread(self._instrument.warm))
             started = RunStarted(
                 version=version("unrut"),
                 time=time.time(),
@@ -52,7 +52,7 @@ class Launch:
             with Journal.create(folder.journal, started) as journal:
                 recorder = Recorder(journal, observers)
                 recorder.record(*(Noted(message=message) for message in self._warnings()))
-                self._driver = Driver(folder, recorder, runtime, instrument)
+                self._driver = Driver(folder, recorder, runtime)
                 await self._driver.run(self._task)
                 write_best(folder, recorder.state)
 
@@ -70,6 +70,11 @@ class Launch:
 
     def _warnings(self) -> list[str]:
         warnings = list(self._bundle.warnings)
+        if self._config.instrument.embedder and not self._config.instrument.cut:
+            warnings.append(
+                "The default cut was measured with the default embedder. To find the one for yours, give "
+                "`unrut measure` some labelled outputs, and set instrument.cut."
+            )
         size, limits = self._config.cohort.size, self._config.budget.limits
         for unit in ("attempts", "calls"):
             if limits.get(unit, size) < size:

@@ -1,17 +1,28 @@
-"""When a reading is due, what it looks at, and the event that it becomes."""
+"""When a reading is due, what it looks at, and how its doubts are settled."""
 
 import asyncio
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 
-from unrut.core.events import Measured
-from unrut.core.records import Attempt, Reading
+import numpy as np
+
+from unrut.cohort.brief import Brief, Exhibit
+from unrut.cohort.referee import referee
+from unrut.cohort.toolkit import Denied
+from unrut.core.events import Measured, Settled
+from unrut.core.records import Attempt, Position, Reading
 from unrut.core.search import Search
 from unrut.core.state import RunState
-from unrut.metrics.reading import Instrument
+from unrut.metrics.reading import Instrument, Survey
 from unrut.orchestrator.collapse import planned_concentration
 from unrut.orchestrator.controller import awaits_reading
+from unrut.orchestrator.dispatch import Dispatcher
+from unrut.orchestrator.gate import Gate
+from unrut.orchestrator.purse import RunPurse
+from unrut.orchestrator.recorder import Recorder
 
-_FEWEST_ARTIFACTS = 3
 _READINGS_PER_ROUND = 4
 
 
@@ -22,37 +33,85 @@ def reading_is_due(state: RunState, search: Search) -> bool:
     return unread > 0 and any(awaits_reading(state, lineage) for lineage in search.live.values())
 
 
-async def take_reading(state: RunState, search: Search, instrument: Instrument, *, closing: bool = False) -> Measured:
-    """Read the cohort as it stands now. The lineages go on meanwhile."""
-    size, after, planned = state.config.cohort.size, len(search.attempts), planned_concentration(search)
-    cohort = _last_cohort(search, size) if closing else [it.latest for it in search.live.values() if it.latest]
-    epoch = cohort[0].position.epoch if cohort else search.epoch.number
-    members = {attempt.id for attempt in cohort}
-    others = [it for it in search.attempts[search.measured :] if it.artifact is not None and it.id not in members]
-    known = {name: search.by_id[category.exemplar] for name, category in search.categories.items()}
+class Reader:
+    """Takes and records the readings of one search."""
 
-    survey = await asyncio.to_thread(instrument.read, cohort, others, known, search.category_of)
+    def __init__(self, search: Search, recorder: Recorder, dispatcher: Dispatcher, gate: Gate) -> None:
+        self._search = search
+        self._instrument = Instrument(search.task, recorder.state.config.instrument, RunPurse(recorder, gate))
+        self._recorder = recorder
+        self._dispatcher = dispatcher
 
-    by_intent: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for attempt in cohort:
-        if attempt.intent:
-            by_intent[attempt.intent][survey.assigned.get(attempt.id) or search.category_of[attempt.id]] += 1
-    enough = len(cohort) >= max(_FEWEST_ARTIFACTS, size / 2)
-    reading = Reading(
-        **dict(survey.spread), epoch=epoch, after=after, enough_evidence=enough, planned=planned, by_intent=by_intent
-    )
-    return Measured(
-        problem=search.problem,
-        after=after,
-        founded=survey.founded,
-        assigned=survey.assigned,
-        reading=reading if enough or closing else None,
-    )
+    async def read(self, *, closing: bool = False) -> None:
+        """Read the cohort as it stands now. The lineages go on meanwhile."""
+        search, config = self._search, self._recorder.state.config
+        after, planned = len(search.attempts), planned_concentration(search)
+        cohort = self._last_cohort() if closing else [it.latest for it in search.live.values() if it.latest]
+        epoch = cohort[0].position.epoch if cohort else search.epoch.number
+        unread = [attempt for attempt in search.attempts[search.measured :] if attempt.artifact is not None]
 
+        survey = await self._survey(cohort, unread)
+        if config.instrument.settle and await self._settle(cohort, survey, most=len(unread)):
+            survey = await self._survey(cohort, unread)
 
-def _last_cohort(search: Search, size: int) -> list[Attempt]:
-    """The live lineages' latest artifacts. A slot that was only just dealt is stood in for by one that it replaced."""
-    ended = (lineage for lineage in reversed(search.lineages.values()) if lineage.id not in search.live)
-    latest = [lineage.latest for lineage in (*search.live.values(), *ended) if lineage.latest]
-    epoch = max((attempt.position.epoch for attempt in latest), default=0)
-    return [attempt for attempt in latest if attempt.position.epoch == epoch][:size]
+        enough = survey.spread.is_evidence_for(config.cohort.size)
+        reading = Reading(
+            **dict(survey.spread),
+            epoch=epoch,
+            after=after,
+            enough_evidence=enough,
+            planned=planned,
+            by_intent=self._by_intent(cohort, survey),
+        )
+        self._recorder.record(
+            Measured(
+                problem=search.problem,
+                after=after,
+                founded=survey.founded,
+                assigned=survey.assigned,
+                reading=reading if enough or closing else None,
+            )
+        )
+
+    async def _survey(self, cohort: Sequence[Attempt], others: Sequence[Attempt]) -> Survey:
+        search = self._search
+        known = {name: search.by_id[it.exemplar] if it.exemplar else None for name, it in search.categories.items()}
+        return await asyncio.to_thread(self._instrument.read, cohort, others, known, search.category_of, search.rulings)
+
+    async def _settle(self, cohort: Sequence[Attempt], survey: Survey, *, most: int) -> int:
+        """Ask the referee about up to `most` unsure pairs, and say how many it was.
+
+        The most alike come first: each "same" also answers for every other pair across the two groups that it joins.
+        """
+        pairs = np.argwhere(np.triu(survey.unsure))
+        asked = 0
+        with suppress(Denied):
+            for row, column in pairs[np.argsort(-survey.similarity[tuple(pairs.T)], kind="stable")]:
+                if asked == most:
+                    break
+                if self._search.rulings.is_open(cohort[row].id, cohort[column].id):
+                    await self._ask_referee(cohort[row], cohort[column])
+                    asked += 1
+        return asked
+
+    async def _ask_referee(self, first: Attempt, second: Attempt) -> None:
+        position = first.position.but(lineage=f"{first.id}~{second.id}", attempt=0)
+        shown = (Exhibit.of_attempt(first), Exhibit.of_attempt(second))
+        brief = Brief(position=position, task=self._search.task, shown=shown)
+        same = await self._dispatcher.perform(position, partial(referee, brief))
+        self._recorder.record(Settled(position=position, pair=(first.id, second.id), same=same))
+
+    def _by_intent(self, cohort: Sequence[Attempt], survey: Survey) -> dict[str, dict[str, int]]:
+        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for attempt in cohort:
+            if attempt.intent:
+                counts[attempt.intent][survey.assigned.get(attempt.id) or self._search.category_of[attempt.id]] += 1
+        return dict(counts)
+
+    def _last_cohort(self) -> list[Attempt]:
+        """The live lineages' latest artifacts. For a slot that was only just dealt, one that it replaced stands in."""
+        search = self._search
+        ended = (lineage for lineage in reversed(search.lineages.values()) if lineage.id not in search.live)
+        latest = [lineage.latest for lineage in (*search.live.values(), *ended) if lineage.latest]
+        epoch = max((attempt.position.epoch for attempt in latest), default=0)
+        return [it for it in latest if it.position.epoch == epoch][: self._recorder.state.config.cohort.size]

@@ -132,7 +132,7 @@ class Worker:
 
     def _checked_client(self) -> Client:
         client, config = Client(self._local), self._setup.config
-        for model in config.models:
+        for model in filter(None, (*config.models, config.instrument.hosted)):
             client.check(model)
             if config.budget.usd and client.price(model) is None:
                 raise ConfigError(
