@@ -65,7 +65,9 @@ class Catalogue:
             for held, number in Counter(before[member] for member in members).items():
                 if held in position:
                     fit[position[held]] += _LOYALTY * number / len(members)
-            name = self._closest(fit, self._cut) or next(filter(None, own), None) or self._found(members)
+            name = self._closest(fit, self._cut)
+            if not name or self._clashes(members, name):
+                name = next(filter(None, own), None) or self._found(members)
             self.placed.update({member: kept or name for member, kept in zip(members, own, strict=True)})
 
     def place_singly(self, rows: Sequence[int]) -> None:
@@ -79,6 +81,11 @@ class Catalogue:
                 or self._closest(self._similarity[row, self._columns], self._cut)
                 or self._found([row])
             )
+
+    def _clashes(self, members: Sequence[int], name: str) -> bool:
+        """Whether a category already holds attempts that are far from these, though both are near its exemplar."""
+        holders = [row for row, held in self.placed.items() if held == name]
+        return bool(holders) and self._similarity[np.ix_(members, holders)].mean() < self._cut - 2 * _LOYALTY
 
     def _closest(self, likeness: Floats, least: float) -> str | None:
         return self._names[likeness.argmax()] if likeness.size and likeness.max() >= least else None

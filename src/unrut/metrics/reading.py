@@ -69,7 +69,9 @@ class Instrument:
 
     def warm(self) -> None:
         """Load all that a reading needs, and pay for nothing. Raises ConfigError if the embedder cannot be loaded."""
-        if self.embedder and not self._settings.hosted:
+        if self._settings.hosted:
+            self._encoder()
+        else:
             self._embed([{self._task.main_file: "x"}])
         cluster(np.eye(2, dtype=np.float32), 0.5)
 

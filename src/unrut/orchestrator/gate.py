@@ -21,7 +21,6 @@ from unrut.orchestrator.budget import spent, spent_reason
 
 _SHORTEST_USEFUL_REPLY = 256
 _LONGEST_PAUSE = 600.0
-_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class _Waiter(NamedTuple):
@@ -68,6 +67,7 @@ class Gate:
         self._throttles: defaultdict[str, _Throttle] = defaultdict(_Throttle)
         self._holds: dict[str, _Hold] = {}
         self._reserved: defaultdict[str, float] = defaultdict(float)
+        self._released = asyncio.Event()
         self._closed = asyncio.Event()
 
     async def admit(self, job: str, claim: Claim) -> Permit | None:
@@ -87,7 +87,8 @@ class Gate:
         """Reserve for the instrument. It goes before the waiting calls, and may spend even while the run closes."""
         cost = {"tokens": most.tokens, "usd": most.usd or 0.0}
         while (unit := self._exceeded(cost)) and self._holds:
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            self._released.clear()
+            await self._released.wait()
         if unit:
             self._on_spent(spent_reason(unit, self._state.config.budget.limits[unit]))
         else:
@@ -100,6 +101,7 @@ class Gate:
             for unit, amount in hold.cost.items():
                 self._reserved[unit] = self._reserved[unit] - amount if self._holds else 0
             self._throttles[hold.model].settle(hold.since, failure)
+            self._released.set()
             self.let_through()
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from unrut.cohort.brief import Brief, Exhibit
 from unrut.cohort.referee import referee
 from unrut.cohort.toolkit import Denied
 from unrut.core.events import Measured, Settled
-from unrut.core.records import Attempt, Position, Reading
+from unrut.core.records import Attempt, Reading
 from unrut.core.search import Search
 from unrut.core.state import RunState
 from unrut.metrics.reading import Instrument, Survey
