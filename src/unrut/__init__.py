@@ -7,12 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from unrut.api import load, run
+    from unrut.api import load, measure, run
     from unrut.archive.export import AttemptResult, Result
     from unrut.core.config import Config
     from unrut.core.errors import ConfigError, UnrutError
+    from unrut.measuring.measurement import Measurement
 
-__all__ = ["AttemptResult", "Config", "ConfigError", "Result", "UnrutError", "load", "run"]
+__all__ = ["AttemptResult", "Config", "ConfigError", "Measurement", "Result", "UnrutError", "load", "measure", "run"]
 
 # Loaded on first use, so that `unrut --help` pays for none of them.
 _HOMES = ("unrut.core.errors", "unrut.core.config", "unrut.archive.export", "unrut.api")

@@ -10,6 +10,10 @@ from unrut.archive.folder import RunFolder
 from unrut.core.config import Config
 from unrut.core.config_file import load_config
 from unrut.dashboard.progress import show_progress
+from unrut.measuring.groups import measure_groups
+from unrut.measuring.measurement import Measurement
+from unrut.measuring.recognition import Kind
+from unrut.measuring.sources import Source
 from unrut.orchestrator.foreground import run_in_foreground
 from unrut.orchestrator.launch import Launch
 from unrut.orchestrator.log import json_log
@@ -52,3 +56,25 @@ def run(
 def load(run: str | Path) -> Result:
     """Open a run's folder, whether the run is live, crashed or finished."""
     return read_result(RunFolder.existing(run))
+
+
+def measure(
+    items_or_path: Source,
+    *,
+    kind: Kind | None = None,
+    prompt: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Measurement:
+    """Find how many approaches some outputs take, with the instrument that a run uses.
+
+    Args:
+        items_or_path: A folder or a JSON Lines file, a list of texts, or a list of dicts like that file's lines.
+        kind: `code` or `text`. By default it is told from the items, group by group.
+        prompt: The task, for groups that do not state theirs. What it gave to everyone does not count as likeness.
+        overrides: Values for `instrument.KEY` and `controller.concentration`, as with `--set`.
+
+    Raises:
+        ConfigError: Something is wrong with the items or the settings. The message says where.
+        UnrutError: A hosted embedder failed.
+    """
+    return measure_groups(items_or_path, kind, prompt, overrides or {})

@@ -1,7 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and `status` stay quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -67,6 +67,28 @@ def status(run: Run, as_json: Json = False) -> None:
 def export(run: Run, as_json: Json = False) -> None:
     """Write every attempt, reading and decision of a run."""
     output.print_json(output.open_result(run))
+
+
+@app.command()
+def measure(
+    source: Annotated[Path, typer.Argument(metavar="FILE_OR_DIR", help='A folder, or JSON Lines with a "text" each.')],
+    kind: Annotated[Literal["code", "text"] | None, typer.Option(help="By default told from the items.")] = None,
+    prompt: Annotated[str | None, typer.Option(metavar="TEXT", help="The task that the outputs answer.")] = None,
+    picture: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Also draw a map of the clusters.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting, as in instrument.cut=0.6."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Find how many approaches any outputs take, with the instrument that a run uses."""
+    from unrut import api
+    from unrut.cli.measure import check_picture, present
+    from unrut.core.config_file import parse_overrides
+
+    check_picture(picture)
+    measurement = api.measure(source, kind=kind, prompt=prompt, overrides=parse_overrides(settings or []))
+    present(measurement, picture, as_json=as_json)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""The instrument of a run, applied to anyone's outputs."""
