@@ -34,7 +34,7 @@ def test_json_is_strict_and_alone_on_stdout(measure):
 def test_the_table_and_the_picture_show_a_users_text_as_text(measure, tmp_path):
     shown = measure("--picture", tmp_path / "new" / "map.png").stdout
 
-    assert all(it in shown for it in ("AAAAB", "1 of 3 groups collapsed.", "[/bold] $\\oops{$", "instrument.cut="))
+    assert all(it in shown for it in ("AAAAB", "1 of 3 groups collapsed.", "[/bold] $\\oops{$", "ARI 1.00"))
     assert "\x1b" not in shown
     assert (tmp_path / "new" / "map.png").read_bytes().startswith(b"\x89PNG")
 

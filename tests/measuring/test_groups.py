@@ -57,6 +57,13 @@ def test_two_prompts_in_one_group_are_pointed_out():
     assert "The prompt of item 3" in notes[-1]
 
 
+def test_names_that_look_the_same_are_one_and_near_misses_are_pointed_out():
+    measurement = unrut.measure([{"text": loop(), "group": it} for it in ("caf\xe9", " cafe\u0301 ", "Caf\xe9.")])
+
+    assert [group.n for group in measurement.groups] == [2, 1]
+    assert "spelt almost alike" in measurement.notes[-1]
+
+
 def test_settings_change_the_reading():
     assert only(RUT, overrides={"instrument.cut": 0.9}).cut == 0.9
     assert not only(RUT, overrides={"controller.concentration": 0.6}).collapsed
@@ -100,6 +107,7 @@ def test_the_language_is_recognised_and_reported(language, code):
     "text",
     [
         "Paris",
+        "*Emma* by Jane Austen",
         "Since f(x) = 3 holds for all of them, the answer is x = 2.",
         "The rain came down;\nwe stayed inside\nand drank our tea",
         "# Plan\n- **Sort** the items\n- Place each one (largest first)",

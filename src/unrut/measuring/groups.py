@@ -18,6 +18,7 @@ from unrut.core.text import count
 from unrut.measuring.accuracy import accuracy_of
 from unrut.measuring.items import Item, Name
 from unrut.measuring.measurement import GroupMeasurement, Measurement
+from unrut.measuring.notes import how_read, oddities
 from unrut.measuring.recognition import UNKNOWN, Kind, code_in, kind_of, languages_of
 from unrut.measuring.sources import Source, read_items
 from unrut.metrics.reading import Instrument
@@ -34,7 +35,7 @@ def measure_groups(source: Source, kind: Kind | None, prompt: str | None, overri
     if not isinstance(prompt, str | None):
         raise ConfigError(f"prompt must be a string, not a {type(prompt).__name__}.")
     config = _config(overrides)
-    items, notes = read_items(source)
+    items, left_out = read_items(source)
     grouped = _grouped(items)
     groups = [_measure(members, kind, prompt or "", config) for members in grouped]
     labelled = [(group, [item.label for item in members]) for group, members in zip(groups, grouped, strict=True)]
@@ -42,7 +43,7 @@ def measure_groups(source: Source, kind: Kind | None, prompt: str | None, overri
     return Measurement(
         groups=groups,
         accuracy=[accuracy for accuracy in by_kind if accuracy],
-        notes=[*_choices(groups, kind), *notes, *_oddities(grouped)],
+        notes=[*([] if kind == "text" else [how_read(groups)]), *left_out, *oddities(grouped)],
     )
 
 
@@ -116,24 +117,3 @@ def _attempt(row: int, item: Item, text: str, language: str) -> Attempt:
         fingerprint=None,
         verdict=Verdict(status="no_score", behavior=item.behavior, category=item.category),
     )
-
-
-def _choices(groups: Sequence[GroupMeasurement], kind: Kind | None) -> list[str]:
-    if kind == "text":
-        return []
-    readings = Counter("text" if it.kind == "text" else f"{it.language} code" for it in groups if it.n)
-    listed = ", ".join(f"{name} ({count(n, 'group')})" if len(readings) > 1 else name for name, n in readings.items())
-    return [f"Read as {listed}."]
-
-
-def _oddities(groups: Sequence[Sequence[Item]]) -> list[str]:
-    notes = []
-    if empty := [item for items in groups for item in items if not item.text.strip()]:
-        notes.append(f"{count(len(empty), 'empty item')} did not count, starting with {empty[0].name}.")
-    prompted = ([item for item in items if item.prompt] for items in groups)
-    if stray := next((item for items in prompted for item in items if item.prompt != items[0].prompt), None):
-        notes.append(
-            f"The prompt of {stray.name} is not the first of its group, which is the one used. "
-            'Give outputs for different tasks a different "group".'
-        )
-    return notes

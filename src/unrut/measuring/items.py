@@ -1,6 +1,7 @@
 """One output to be measured, and what its owner says about it."""
 
 import math
+import unicodedata
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -72,7 +73,8 @@ def _name(fields: Mapping[str, Any], key: str) -> Name | None:
     if value is None:
         return None
     if isinstance(value, str) and len(value) <= _LONGEST_NAME:
-        return well_formed(value) or None
+        # Names that look the same must be the same.
+        return unicodedata.normalize("NFC", well_formed(value)).strip() or None
     if _is_number(value):
         return int(value) if isinstance(value, Integral) else float(value)
     raise ConfigError(f'"{key}" must be a finite number, or a string of at most {_LONGEST_NAME:,} characters.')

@@ -24,7 +24,7 @@ _MOST_FAULTY = 0.5
 
 _COMMENT = re.compile(r'""".*?(?:"""|\Z)|/\*.*?(?:\*/|\Z)|(?:(?<!\S)//|(?<!\S)# )[^\n]*', re.DOTALL)
 _CODE_SIGN = re.compile(
-    r"[{};]$|\w\(|[\w\])] ?[-+*/:<>!=]?= ?\S|[\w)] ?(\*\*?|\^) ?[\w(]|^(#include|#!|@\w|SELECT |FROM |WHERE )"
+    r"[{};]$|\w\(|[\w\])] ?[-+*/:<>!=]?= ?\S|[\w)]( ?)(\*\*?|\^)\1[\w(]|^(#include|#!|@\w|SELECT |FROM |WHERE )"
     r"|^(return|import|package|else|try|break|continue|pass|end)\b|^(class|if|elif|for|while|with|except)\b.*:$"
 )
 _MARKDOWN = re.compile(r"[-*] [^\W_a-z]|[-*] \*\*|\d+\. |\*\*\w[^*]*\*\*")

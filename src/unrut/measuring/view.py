@@ -17,6 +17,7 @@ _CATEGORIES_LISTED = 12
 _MEMBERS_LISTED = 4
 _GRID_ITEMS = 14
 _BAR_WIDTH = 16
+_VISIBLE_GAIN = 0.005
 
 
 def report(measurement: Measurement) -> RenderableType:
@@ -126,12 +127,15 @@ def _agreement(it: Accuracy) -> Iterator[str]:
     auc = "" if it.pair_auc is None else f"pair AUC {it.pair_auc:.2f}, "
     basis = f"{count(it.pairs, 'pair')} of {it.kind} in {count(it.groups, 'group')}"
     yield f"Against your labels ({basis}): {auc}ARI {it.ari:.2f} at the cut of {it.cut:g}."
-    if it.suggested_cut is None:
+    if it.suggested_ari is None:
         yield "To suggest a cut takes some pairs with the same label and some with different ones."
+        return
+    if it.suggested_ari < it.ari + _VISIBLE_GAIN:
+        yield "No other instrument.cut fits them better."
         return
     best = f"The best cut for them is instrument.cut={it.suggested_cut:g}, with ARI {it.suggested_ari:.2f}"
     if it.cross_validated_ari is None:
         yield f"{best}. There are too few groups to check that it carries over."
     else:
-        advice = "" if it.cross_validated_ari > it.ari + 0.005 else " That is no gain: keep the cut in use."
+        advice = "" if it.cross_validated_ari > it.ari + _VISIBLE_GAIN else " That is no gain: keep the cut in use."
         yield f"{best}, or {it.cross_validated_ari:.2f} cross-validated.{advice}"
