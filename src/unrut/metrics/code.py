@@ -12,7 +12,7 @@ import numpy as np
 from unrut.core.records import Artifact
 from unrut.core.task import Task
 from unrut.metrics.embedding import Embedding, Floats
-from unrut.metrics.features import Features, features, total
+from unrut.metrics.features import Features, Program, features, read, total
 from unrut.metrics.traits import WEIGHTS
 
 _WIDTH = 2048
@@ -32,28 +32,36 @@ _VIEWS = {
     "calls": _View(share=0.03, enough=6),
     "formulas": _View(share=4, enough=1),
     "shapes": _View(share=0.4, enough=100),
+    # Too small to part two programs, and enough to say which of several near copies is the nearest.
+    "details": _View(share=0.02, enough=30),
 }
 _REWRITTEN = 0.6
+# The weight from which a trait is a method by itself.
+_METHOD = 2.0
 _HELPER_SHARE = 0.05
 _SHARE_PER_CALL = 0.01
 
 
 class CodeEmbedder:
     cut = 0.67
-    doubt = (0.07, 0.07)
+    # On labelled solutions, 95% of the pairs below this band differ, and 85% of those above it are the same.
+    doubt = (0.05, 0.04)
 
     def __init__(self, task: Task) -> None:
         self._language = task.language
-        quoted = "\n".join(match[2] for match in _FENCED.finditer(task.prompt))
-        self._given = features({task.main_file: quoted}, task.language)
-        if task.initial:
-            self._given |= features(task.initial, task.language)
+        self._given: dict[str, Features] = {}
+        for artifact in given_code(task):
+            self._given |= features(read(artifact, task.language))
 
     def embed(self, artifacts: Sequence[Artifact]) -> list[Embedding]:
-        return [self._embed(artifact) for artifact in artifacts]
+        return [self._place(features(read(artifact, self._language, self._given.keys()))) for artifact in artifacts]
 
-    def _embed(self, artifact: Artifact) -> Embedding:
-        masses = _discount(features(artifact, self._language), self._given)
+    def is_touch_up(self, program: Program) -> bool:
+        """Whether a program takes the approach of the task's own code."""
+        return bool(self._place(features(program)).vector @ self._place(self._given).vector >= self.cut)
+
+    def _place(self, functions: Mapping[str, Features]) -> Embedding:
+        masses = _discount(functions, self._given)
         vector = np.zeros(_WIDTH, dtype=np.float32)
         for view, mass in masses.items():
             if mass:
@@ -61,6 +69,12 @@ class CodeEmbedder:
         if not vector.any():
             vector[0] = 1
         return Embedding(vector / np.float32(np.linalg.norm(vector)), _words(masses))
+
+
+def given_code(task: Task) -> list[Artifact]:
+    """What the prompt quotes, and then the starting program."""
+    quoted = "\n".join(match[2] for match in _FENCED.finditer(task.prompt))
+    return [{task.main_file: quoted}, task.initial or {}]
 
 
 def _masses(view: str, counts: Counter[str]) -> dict[str, float]:
@@ -82,15 +96,18 @@ def _discount(functions: Mapping[str, Features], given: Mapping[str, Features]) 
         return own
     novelty = {view: sum(mass.values()) / _VIEWS[view].enough for view, mass in own.items()}
     for view, mass in own.items():
-        # One new trait or call leaves most of a program as it was. Much new code, or a new formula, does not.
-        room = (1 - max(novelty[view], novelty["shapes"], novelty["formulas"])) * _VIEWS[view].enough
+        # Much new code, or a new formula, changes every view. Calls stand in for traits, so they yield to new ones.
+        telling = {view, "shapes", "formulas", "traits" if view == "calls" else view}
+        room = (1 - max(novelty[other] for other in telling)) * _VIEWS[view].enough
         if room > 0 and inherited[view]:
             own[view] = _topped_up(mass, _masses(view, found[view]), room)
     return own
 
 
 def _rewrites(new: Features, old: Features) -> bool:
-    """Whether a function has little of its earlier self, as when a stub is filled in."""
+    """Whether a function has given up its method, or has little of its earlier self, as when a stub is filled in."""
+    if any(WEIGHTS[trait] >= _METHOD for trait in old["traits"].keys() - new["traits"].keys()):
+        return True
     return (new["shapes"] - old["shapes"]).total() > _REWRITTEN * new["shapes"].total()
 
 

@@ -1,18 +1,19 @@
 """Counts what can be seen in a program, from several points of view."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Set
-from itertools import islice, pairwise
+from collections.abc import Iterable, Sequence, Set
+from typing import NamedTuple
 
 from unrut.core.records import Artifact
 from unrut.core.syntax import language_for, parse
 from unrut.metrics.formulas import families
+from unrut.metrics.inlining import without_helpers, without_temporaries
 from unrut.metrics.outline import Part, outline
+from unrut.metrics.tokens import tokens
 from unrut.metrics.traits import CACHES, is_own, library_trait, traits
 
 Features = dict[str, Counter[str]]
-"""Counts by view: `traits`, library `calls`, `formulas`, and `shapes` of syntax."""
+"""Counts by view: `traits`, library `calls`, `formulas`, `shapes` of syntax, and its `details`."""
 
 # Calls that programs of every approach make.
 _PLAIN_CALLS = frozenset({
@@ -20,31 +21,41 @@ _PLAIN_CALLS = frozenset({
     "printf", "isinstance", "append", "push", "push_back", "add", "get", "iter", "into_iter", "collect", "clone",
     "unwrap", "make", "vec", "vector", "Vec", "ArrayList", "List", "begin", "end",
 })  # fmt: skip
-_SYNONYMS = {"<=": "<", "!=": "==", "//": "/", "or": "and"}
-
-_TOKEN = re.compile(
-    r"""(?P<comment>/\*.*?(?:\*/|\Z)|(?://|\#|--\s)[^\n]*)
-    |(?P<constant>"(?:[^"\\\n]|\\.)*"?|\d[\w.]*)
-    |(?P<word>[^\W\d]\w*)(?P<call>\()?
-    |[^\s\w(){};,]""",
-    re.VERBOSE | re.DOTALL,
-)
-_LOOPS = frozenset({"for", "foreach", "while", "until", "repeat", "loop", "each"})
-_DEFINERS = frozenset({"def", "fn", "fun", "func", "function", "proc", "sub", "subroutine"})
-_KEYWORDS = _LOOPS | _DEFINERS | {"if", "else", "case", "match", "return", "break", "select", "join", "where", "group"}
-_TOKENS_READ = 200_000
+_SYNONYMS = {"<=": "<", "!=": "==", "//": "/"}
+_DETAILED = frozenset({"operator", "index", "member", "call", "assign", "return"})
+# Conditions are split, joined and flipped at will.
+_LOGIC = frozenset({"and", "or", "not"})
 
 
-def features(artifact: Artifact, language: str) -> dict[str, Features]:
-    """The features of each function, by its name. Code that is in no named function goes under the empty name."""
-    found: dict[str, Features] = defaultdict(_blank)
+class Program(NamedTuple):
+    """An artifact, with as little as possible left of how it was written."""
+
+    functions: list[Part]
+    tokens: list[Part]
+    """Of the files for which there is no grammar."""
+    defined: Set[str]
+    """The names of its functions."""
+
+
+def read(artifact: Artifact, language: str, kept: Set[str] | None = None) -> Program:
+    """Helpers merge into their callers, unless they are in `kept`. With None, all are kept."""
     functions: list[Part] = []
+    run: list[Part] = []
     for path, text in sorted(artifact.items()):
         if root := parse(text, language_for(path, language)):
-            functions += _functions(_without_trial(outline(root)))
+            file = _without_trial(outline(root))
+            functions += without_temporaries(file if kept is None else without_helpers(file, kept)).functions()
         else:
-            _count_tokens(text, found[""])
-    defined = {function.label for function in functions} - {""}
+            run += tokens(text)
+    return Program(functions, run, {function.label for function in functions} - {""})
+
+
+def features(program: Program) -> dict[str, Features]:
+    """The features of each function, by its name. Code that is in no named function goes under the empty name."""
+    found: dict[str, Features] = defaultdict(_blank)
+    functions, run, defined = program
+    if run:
+        _count_tokens(run, found[""])
     for function, its_traits in zip(functions, traits(functions, defined), strict=True):
         counts = found[function.label]
         if function.label and (curves := families(function)):
@@ -67,7 +78,7 @@ def total(functions: Iterable[Features]) -> Features:
 
 
 def _blank() -> Features:
-    return {view: Counter() for view in ("traits", "calls", "formulas", "shapes")}
+    return {view: Counter() for view in ("traits", "calls", "formulas", "shapes", "details")}
 
 
 def _without_trial(file: Part) -> Part:
@@ -82,15 +93,6 @@ def _without_trial(file: Part) -> Part:
     return file._replace(children=[statement for statement in file.children if not is_trial(statement)])
 
 
-def _functions(part: Part) -> Iterator[Part]:
-    pending = [part]
-    while pending:
-        part = pending.pop()
-        if part.kind == "function":
-            yield part
-        pending += part.children
-
-
 def _count_shapes(parts: Iterable[Part], parent: str, grandparent: str, defined: Set[str], found: Features) -> None:
     """Count the paths of one to three steps down the outline, with the program's own names and constants left out."""
     shapes = found["shapes"]
@@ -98,6 +100,8 @@ def _count_shapes(parts: Iterable[Part], parent: str, grandparent: str, defined:
         if part.kind in ("name", "constant", "function"):
             continue
         step = _step(part, defined)
+        if step and part.children and part.kind in _DETAILED:
+            found["details"][_detail(part, step)] += 1
         if step is None:
             _count_shapes(part.children, parent, grandparent, defined, found)
             continue
@@ -108,7 +112,18 @@ def _count_shapes(parts: Iterable[Part], parent: str, grandparent: str, defined:
             shapes[f"{parent} {step}"] += 1
         if grandparent:
             shapes[f"{grandparent} {parent} {step}"] += 1
-        _count_shapes(part.children, step, parent, defined, found)
+        if part.kind == "if":
+            # An early return or a `continue` moves code out of a branch, and changes nothing.
+            _count_shapes(part.children[:1], step, parent, defined, found)
+            _count_shapes(part.children[1:], parent, grandparent, defined, found)
+        else:
+            _count_shapes(part.children, step, parent, defined, found)
+
+
+def _detail(part: Part, step: str) -> str:
+    """An operation with the fields and kinds of operand that paths leave out, sorted since they may be swapped."""
+    operands = [it.label if it.kind == "member" else it.kind for it in part.children]
+    return " ".join([step, part.label if part.kind == "member" else "", *sorted(operands)])
 
 
 def _step(part: Part, defined: Set[str]) -> str | None:
@@ -117,31 +132,21 @@ def _step(part: Part, defined: Set[str]) -> str | None:
     if kind in ("call", "collection") and not is_own(part, defined):
         return None if label in _PLAIN_CALLS or label in CACHES else library_trait(label) or label
     if kind in ("operator", "loop"):
-        return _SYNONYMS.get(label, label)
+        return None if label in _LOGIC else _SYNONYMS.get(label, label)
+    if kind == "assign" and part.children[0].kind == "name":
+        return None
+    if label == "continue" and kind == "jump":
+        return None
     return None if kind == "block" or (kind == "member" and not label) else kind
 
 
-def _count_tokens(text: str, found: Features) -> None:
-    """With no grammar, go by runs of keywords, operators and called names."""
-    matches = list(islice(_TOKEN.finditer(text), _TOKENS_READ))
-    defined = {name["word"] for before, name in pairwise(matches) if before["word"] in _DEFINERS}
+def _count_tokens(run: Sequence[Part], found: Features) -> None:
     steps = []
-    for match in matches:
-        word = match["word"]
-        if word is None:
-            if not match["comment"]:
-                steps.append("value" if match["constant"] else match[0])
-        elif word.lower() in _KEYWORDS:
-            steps.append(word.lower())
-            if word.lower() in _LOOPS:
-                found["traits"]["loop"] += 1
-        elif word in defined:
-            steps.append("call")
-        elif match["call"] or steps[-1:] == ["."]:
-            trait = library_trait(word)
-            steps.append(trait or word)
-            if trait or word not in _PLAIN_CALLS:
-                found["traits" if trait else "calls"][trait or word] += 1
-        else:
-            steps.append("value")
+    for kind, label, _ in run:
+        trait = "loop" if kind == "loop" else library_trait(label) if kind == "call" else None
+        if trait:
+            found["traits"][trait] += 1
+        elif kind == "call" and label not in _PLAIN_CALLS:
+            found["calls"][label] += 1
+        steps.append(trait or label)
     found["shapes"].update(" ".join(steps[start : start + 3]) for start in range(len(steps)))

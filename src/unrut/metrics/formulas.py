@@ -2,11 +2,16 @@
 
 A function that only does arithmetic is read as a curve in its first parameter, and all else as coefficients. So
 `a * exp(-b * x)` and `exp((c - x) / d) + e` are both exponential, though they share little syntax.
+
+A score such as `priority(item, bins)` has several inputs and no coefficients. It is read as a curve in all of them, and
+by the way it moves with each, because `item - bins` and `bins - item` make opposite choices.
 """
 
+import re
 from typing import NamedTuple
 
 from unrut.metrics.outline import Part
+from unrut.metrics.slopes import Slopes, slopes
 
 _CURVES = {
     name: family
@@ -22,6 +27,7 @@ _CURVES = {
     }.items()
     for name in names.split()
 }
+_SYMBOL = re.compile(r"[^\W\d]_?\d*")
 _POWERS = frozenset({"pow", "power", "powf", "powi", "float_power"})
 _HARMLESS = frozenset({"abs", "fabs", "array", "asarray", "clip", "float", "float64", "int", "maximum", "minimum"})
 
@@ -42,12 +48,14 @@ class _NotAFormula(Exception):
 
 
 def families(function: Part) -> list[str]:
-    """The families of the curves in a function, or none if it is more than a formula."""
+    """The families of the curves in a function, and a score's slopes. Nothing if it is more than a formula."""
     parameters, *body = function.children
-    if not parameters.children:
+    if any(statement.kind in ("loop", "function") for statement in body):
         return []
-    values = {parameters.children[0].label: _Form(degree=1)}
-    result = _Form()
+    inputs = _inputs([parameter.label for parameter in parameters.children], function)
+    values = dict.fromkeys(inputs, _Form(degree=1))
+    known: dict[str, Slopes] = {}
+    result, direction = _Form(), Slopes()
     try:
         for statement in body:
             if statement.kind == "assign" and statement.children[0].kind in ("name", "block"):
@@ -55,12 +63,28 @@ def families(function: Part) -> list[str]:
                 form = _form(value, values)
                 if target.kind == "block" and form.varies:
                     raise _NotAFormula
-                values[target.label] = form
+                values[target.label], known[target.label] = form, slopes(value, known)
             elif statement.kind != "constant" and not _is_guard(statement):
-                result = _form(statement, values)
+                result, direction = _form(statement, values), slopes(statement, known)
     except _NotAFormula:
         return []
-    return sorted(result.curves) or (["polynomial"] if result.degree else [])
+    curves = sorted(result.curves) or (["polynomial"] if result.degree else [])
+    if curves and len(inputs) > 1:
+        curves.append("slopes " + "/".join("0+-"[direction.get(name, 0)] for name in inputs))
+    return curves
+
+
+def _inputs(parameters: list[str], function: Part) -> list[str]:
+    """The parameters that hold data and not coefficients."""
+    if len(parameters) > 2 and any(map(_SYMBOL.fullmatch, parameters)):
+        return parameters[:1]
+    # `p[0]` or `a, b = p`
+    packs = {
+        part.children[part.kind == "assign"].label
+        for part in function.walk()
+        if (part.kind == "index" and part.children) or (part.kind == "assign" and part.children[0].kind == "block")
+    }
+    return parameters[:1] + [name for name in parameters[1:] if name not in packs]
 
 
 def _is_guard(statement: Part) -> bool:
@@ -120,7 +144,7 @@ def _applied(family: str, argument: _Form) -> _Form:
     if not argument.varies:
         return _Form()
     if family == "exponential" and argument.degree > 1 and not argument.curves:
-        return _Form(0, frozenset({"Gaussian"}))
+        return _Form(0, frozenset({"Gaussian" if argument.degree == 2 else "exponential of polynomial"}))
     # Only the outermost two levels tell families apart.
     curves = {f"{family} of {inner.partition(' of ')[0]}" for inner in argument.curves}
     return _Form(0, frozenset(curves or {family}))

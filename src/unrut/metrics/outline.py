@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from unrut.core.syntax import COMPREHENSIONS, FUNCTIONS, text_of
@@ -37,10 +37,22 @@ class Part(NamedTuple):
         pending = [self]
         while pending:
             part = pending.pop()
-            yield part
-            for child in part.children:
-                if child.kind != "function":
-                    pending.append(child)
+            if part.kind != "function" or part is self:
+                yield part
+                pending += part.children
+
+    def fits(self, size: int) -> bool:
+        """Whether it has at most so many parts. It counts no further."""
+        return next(islice(self.walk(), size, None), None) is None
+
+    def functions(self) -> Iterator[Part]:
+        """This part, if it is a function, and all the functions below it."""
+        pending = [self]
+        while pending:
+            part = pending.pop()
+            if part.kind == "function":
+                yield part
+            pending += part.children
 
 
 def outline(root: Node) -> Part:
@@ -50,6 +62,7 @@ def outline(root: Node) -> Part:
 
 # Deeper code is left out, which makes it safe to recurse over an outline.
 _DEPTH_LIMIT = 100
+_LARGEST_TARGET = 12
 _ONE = Part("constant", "1")
 _SPELLINGS = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!=", "is": "==", "is not": "!=", "not in": "in"}
 _QUALIFIER = re.compile(r"<.*|\[.*", re.DOTALL)
@@ -79,7 +92,7 @@ def _single(parts: list[Part]) -> Part:
 
 def _stem(target: Part) -> Part:
     """A target's second mention, in `x = x + 1`. Whole copies would double with each level of `a[b[i]++]++`."""
-    return target if not target.children else Part(target.kind, target.label, [Part("name")])
+    return target if target.fits(_LARGEST_TARGET) else Part("name")
 
 
 def _last_name(node: Node | None) -> str:
@@ -103,9 +116,6 @@ def _function(node: Node, depth: int) -> list[Part]:
     is_expression = block and (node.type == "function_item" or not block.type.endswith(("block", "statement", "body")))
     if is_expression and body and body[-1].kind in ("name", "call", "operator", "index"):
         body[-1] = Part("return", "", [body[-1]])
-    match body[-2:]:
-        case [Part("assign", _, [Part("name") as target, value]), Part("return", _, [result])] if target == result:
-            body[-2:] = [Part("return", "", [value])]
     return [Part("function", _last_name(_field(head, "name", "declarator")), [parameters, *body])]
 
 
@@ -126,17 +136,24 @@ def _loop(node: Node, depth: int) -> list[Part]:
     counted = "for" in node.type and (len(clauses) > 1 or any(clause.type.endswith("_clause") for clause in clauses))
     statements = _parts(body, depth)
     if counted:
-        header = [part for part in header if part.kind != "assign" and part.label not in ("<", "<=")]
-    elif statements and _counts(statements[-1], header):
-        counted, header, statements = True, [], statements[:-1]
+        header = [_bounds(part) for part in header if part.kind != "assign"]
+    elif statements and _counts(statements, header):
+        counted, header, statements = True, [_bounds(header[0])], statements[:-1]
     return [Part("loop", "for" if counted else "while", [Part("block", "", header), *statements])]
 
 
-def _counts(last: Part, header: list[Part]) -> bool:
+def _bounds(part: Part) -> Part:
+    """`i < n` in the header of a counted loop says what `range(n)` does."""
+    return Part("block", "", part.children) if part.label in ("<", "<=") else part
+
+
+def _counts(body: list[Part], header: list[Part]) -> bool:
     """Whether a loop is `while i < n: ...; i += 1`, which is a `for` loop written out."""
-    match last, header:
-        case Part("assign", _, [target, Part("operator", "+", [base, step])]), [Part("operator", "<" | "<=", [low, _])]:
-            return target == base == low and step == _ONE
+    match body[-1], header:
+        case Part("assign", _, [target, Part("operator", "+" | "-", [base, _])]), [Part(_, "<" | "<=", [low, high])]:
+            counter = low if body[-1].children[1].label == "+" else high
+            assigned = (part.children[0] for it in body[:-1] for part in it.walk() if part.kind == "assign")
+            return target == base == counter and not any(other in (low, high) for other in assigned)
     return False
 
 
@@ -185,6 +202,8 @@ def _operation(node: Node, depth: int) -> list[Part]:
     operands = _inside(node, depth)
     if len(operands) == 1 and symbol in ("*", "&", "+"):
         return operands
+    if symbol in ("not", "!") and len(operands) == 1 and operands[0].label in ("<", "<="):
+        return [Part("operator", "<" if operands[0].label == "<=" else "<=", operands[0].children[::-1])]
     if symbol in (">", ">="):
         symbol, operands = symbol.replace(">", "<"), operands[::-1]
     if symbol in (">>", ">>>") and operands[1:] == [_ONE]:
@@ -200,7 +219,11 @@ def _call(node: Node, depth: int) -> list[Part]:
     called = _parts(callee, depth)
     if len(called) == 1 and called[0].kind == "member":
         owner = called[0].children
-        if called[0].label in ("new", "with_capacity") and owner:
+        # Go's `heap.Push` and `sort.Slice` say in the package what other languages say in the name.
+        in_package = owner and owner[0].label in ("heap", "sort", "rand") and called[0].label[:1].isupper()
+        if in_package and not called[0].label.startswith("Search"):
+            return [Part("call", f"{owner[0].label}_package", arguments)]
+        if called[0].label in ("new", "with_capacity", "from") and owner:
             return [Part("call", owner[0].label, arguments)]
         return [Part("call", called[0].label, [Part("member", "", owner), *arguments])]
     if name := next((part.label for part in called if part.kind in ("name", "collection")), None):
@@ -260,7 +283,8 @@ _TYPES_BY_RULE: dict[_Rule, str] = {
     _error: "ERROR",
     _around("index"): "subscript subscript_expression index_expression array_access",
     _around("return"): "return_statement return_expression yield yield_expression",
-    _around("jump"): "break_statement break_expression continue_statement continue_expression goto_statement",
+    _around("jump", "break"): "break_statement break_expression goto_statement",
+    _around("jump", "continue"): "continue_statement continue_expression",
     _around("operator", "slice"): "slice slice_expression",
     _around("collection", "list"): "list array array_expression array_creation_expression initializer_list",
     _around("collection", "dict"): "dictionary object map_type",

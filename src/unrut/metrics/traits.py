@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 
+from unrut.metrics.choices import RULES, choices
 from unrut.metrics.outline import Part
 
 WEIGHTS = {
+    **{order + rule: 3.0 for order in ("", "sorted ", "randomised ") for rule in RULES},
     "memoised recursion": 3.0,
     "union-find": 3.0,
     "local optimiser": 3.0,
@@ -41,16 +43,16 @@ _LIBRARY = {
     name: trait
     for trait, names in {
         "sort": """sort sorted argsort lexsort qsort stablesort sortby sortbykey sortunstable sortunstableby
-            sortunstablebykey sortfunc tosorted ints float64s slicestable""",
+            sortunstablebykey sortfunc tosorted sortpackage""",
         "heap": """heapify heappush heappop heappushpop heapreplace nlargest nsmallest priorityqueue binaryheap
-            makeheap pushheap popheap minpriorityqueue maxpriorityqueue""",
+            makeheap pushheap popheap minpriorityqueue maxpriorityqueue heappackage""",
         "binary search": """bisect bisectleft bisectright insort searchsorted lowerbound upperbound binarysearch
-            bsearch partitionpoint searchints""",
+            bsearch partitionpoint searchints binarysearchby""",
         "queue": "deque queue arraydeque vecdeque popleft popfront poll shift",
         "hash map": "dict defaultdict counter ordereddict hashmap unorderedmap treemap btreemap",
         "set": "set frozenset hashset unorderedset treeset btreeset",
         "random": """random rand randn randint randrange choice choices shuffle sample uniform gauss normal defaultrng
-            permutation nextint nextdouble genrange randomrange intn mt19937""",
+            permutation nextint nextdouble genrange randomrange randpackage mt19937""",
         "enumeration": "permutations combinations product nextpermutation",
         "local optimiser": "minimize minimizescalar fmin leastsquares curvefit",
         "global optimiser": "differentialevolution basinhopping dualannealing shgo",
@@ -72,7 +74,8 @@ _BITS = frozenset({"&", "|", "^", "<<", ">>", "~"})
 
 @lru_cache(maxsize=4096)
 def library_trait(name: str) -> str | None:
-    return _LIBRARY.get(name.lower().replace("_", ""))
+    # JavaScript's `Map` is a container, and everyone's `map` is not.
+    return "hash map" if name == "Map" else _LIBRARY.get(name.lower().replace("_", ""))
 
 
 def is_own(call: Part, defined: Set[str]) -> bool:
@@ -92,6 +95,9 @@ def traits(functions: Sequence[Part], defined: Set[str]) -> Iterator[Counter[str
         calls.setdefault(function.label, set()).update(own)
     for function, parts in zip(functions, bodies, strict=True):
         found = Counter(_local_traits(parts, defined))
+        # The order in which a greedy rule meets its items makes it another method.
+        order = "randomised " if found["random"] else "sorted " if found["sort"] else ""
+        found.update(order + rule for rule in choices(parts))
         if _reaches_itself(function.label, calls):
             found[_kind_of_recursion(function.label, parts)] += 1
         yield found
