@@ -18,9 +18,9 @@ from unrut.metrics.features import Program, read
 from unrut.metrics.outline import Part
 from unrut.metrics.traits import is_own
 
-# To the model all pseudocode is fairly alike, so its own cut is high and its own band narrow.
-_MODEL_CUT = 0.88
-_MODEL_DOUBT = (0.03, 0.04)
+# To the model all pseudocode is fairly alike, so its own cut is high, and it is sure only of near copies.
+_MODEL_CUT = 0.89
+_MODEL_DOUBT = (0.04, 0.09)
 
 
 class BlendedEmbedder:
