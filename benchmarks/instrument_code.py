@@ -138,7 +138,7 @@ def _milliseconds(method: Method, groups: Sequence[Group]) -> float:
 
 def _is_recognised(index: int, likeness: Floats, texts: Sequence[str]) -> bool:
     """Whether a program is closer to its copy than to any other solution. A tie loses, unless with its double."""
-    closer = np.flatnonzero(likeness[: len(texts)] >= likeness[len(texts) + index] - TIE)
+    closer = np.flatnonzero(likeness[: len(texts)] >= likeness[len(texts) + index] - TIE).tolist()
     return all(_nameless(texts[other]) == _nameless(texts[index]) for other in closer if other != index)
 
 
