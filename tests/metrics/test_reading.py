@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from unrut.core.config import InstrumentConfig
 from unrut.core.errors import ConfigError
 from unrut.core.records import Attempt, Position, Verdict
 from unrut.core.task import Task
-from unrut.metrics import prose, reading
+from unrut.metrics import reading
 from unrut.metrics.reading import Instrument, Survey
 
 TASK = Task(prompt="Find the largest item.")
@@ -123,7 +124,8 @@ def test_readings_are_complete_consistent_and_repeatable(rounds):
         afresh = Instrument(TASK).read(cohort[::-1], others[::-1], run.known, run.assigned)
         survey = run.read(cohort, others)
 
-        assert survey == afresh
+        assert (survey.founded, survey.assigned) == (afresh.founded, afresh.assigned)
+        assert survey.spread.counts == afresh.spread.counts
         assert all(before.get(attempt) != name for attempt, name in survey.assigned.items())
         assert {run.assigned[attempt.id] for attempt in (*cohort, *others)} <= run.known.keys()
         assert survey.spread.counts == Counter(run.assigned[attempt.id] for attempt in cohort)
@@ -154,8 +156,8 @@ def test_prose_goes_by_its_meaning_to_its_very_end(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_an_embedder_that_cannot_be_loaded_is_named(monkeypatch, tmp_path):
+def test_an_embedder_that_cannot_be_loaded_is_named(tmp_path):
     (tmp_path / "config.json").write_text("{")
-    monkeypatch.setattr(prose, "MODEL", str(tmp_path))
+    settings = InstrumentConfig(embedder=f"local/{tmp_path}")
     with pytest.raises(ConfigError, match=f'"{tmp_path}", which compares prose, cannot be loaded'):
-        Instrument(Task(prompt="Write.", language="text")).warm()
+        Instrument(Task(prompt="Write.", language="text"), settings).warm()

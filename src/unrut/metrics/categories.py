@@ -55,7 +55,7 @@ class Catalogue:
 
     def place_together(self, rows: Sequence[int], before: Sequence[str | None]) -> None:
         """Give each cluster the category whose exemplar it is most like, or found one on its most typical member."""
-        known = np.array(self._columns, dtype=int)
+        known = list(self._columns)
         position = {name: index for index, name in enumerate(self._names)}
         for group in cluster(self._similarity[np.ix_(rows, rows)], self._cut):
             members = [rows[index] for index in group]

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, OrderedDict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -35,9 +35,9 @@ class Survey:
     founded: tuple[Category, ...]
     assigned: dict[str, str]
     """The categories that are new or changed, by attempt id."""
-    similarity: Floats
+    similarity: Floats = field(compare=False)
     """Between the cohort's attempts, in their order."""
-    unsure: NDArray[np.bool_]
+    unsure: NDArray[np.bool_] = field(compare=False)
     """Which of those pairs are neither clearly the same nor clearly different."""
 
 
