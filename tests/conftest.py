@@ -20,7 +20,7 @@ def config(tmp_path):
         "task": {"prompt": TASK},
         "evaluator": {"file": str(tmp_path / "task" / "evaluate.py")},
         "cohort": {"size": 4, "intents": "none"},
-        "controller": {"polish": 0},
+        "controller": {"polish": 0, "questions": False},
         "budget": {"attempts": 8},
         "runtime": "inline",
     }

@@ -32,12 +32,13 @@ class Tabletop:
             isolation=Isolation(mechanisms=()),
             evaluator_digests={},
             evaluator_is_function=False,
+            folder="",
         )
         self.state = RunState(started)
         self.events = []
         self.briefs = {}
         self.doubtful = False
-        self.apply(ProblemOpened(problem="", task=Task.read(config.task), baseline=None))
+        self.apply(ProblemOpened(problem="", task=Task.read(config), baseline=None))
         self.search = self.state.searches[""]
         self.settle()
 

@@ -2,21 +2,27 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from unrut.archive.export import Result, read_result
 from unrut.archive.folder import RunFolder
+from unrut.archive.plans import save_plan
 from unrut.core.config import Config
 from unrut.core.config_file import load_config
+from unrut.core.errors import ConfigError
 from unrut.dashboard.progress import show_progress
 from unrut.measuring.groups import measure_groups
 from unrut.measuring.measurement import Measurement
 from unrut.measuring.recognition import Kind
 from unrut.measuring.sources import Source
+from unrut.orchestrator.amendments import amended, relocated
+from unrut.orchestrator.controller import ending
 from unrut.orchestrator.foreground import run_in_foreground
 from unrut.orchestrator.launch import Launch
 from unrut.orchestrator.log import json_log
+from unrut.orchestrator.recorder import Observer
 
 
 def run(
@@ -45,11 +51,36 @@ def run(
     """
     launch = Launch(load_config(config, overrides), evaluator)
     folder = RunFolder.fresh("run") if out is None else RunFolder(Path(out).expanduser().absolute())
-    with folder.driving(new=True), ExitStack() as views:
-        observers = [views.enter_context(json_log(folder.log))]
-        if progress:
-            observers.append(views.enter_context(show_progress()))
-        run_in_foreground(launch.run(folder, observers), launch.interrupt)
+    with folder.driving(new=True):
+        _drive(launch, folder, progress)
+    return read_result(folder)
+
+
+def resume(
+    run: str | Path,
+    *,
+    evaluator: Callable[[str], object] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Result:
+    """Go on with a run after any stop. What it has spent carries over, and no recorded reply is bought again.
+
+    A run that was scored by a function needs that `evaluator` again. To extend a finished run, raise its budget in
+    `overrides`. The rest is as for `run`.
+    """
+    folder = RunFolder.existing(run)
+    with folder.driving(new=False):
+        with folder.read() as journal:
+            past = journal.fold()
+        if past.started.evaluator_is_function and evaluator is None:
+            raise ConfigError(
+                "This run is scored by a Python function, which is never stored. "
+                "Resume it from Python: unrut.resume(run, evaluator=function)."
+            )
+        config = amended(past, relocated(past.config, Path(past.started.folder), folder.path), overrides or {})
+        is_complete = past.ended and past.ended.state == "finished" and ending(past) and config == past.config
+        if not is_complete:
+            _drive(Launch(config, evaluator, past), folder, progress)
     return read_result(folder)
 
 
@@ -78,3 +109,9 @@ def measure(
         UnrutError: A hosted embedder failed.
     """
     return measure_groups(items_or_path, kind, prompt, overrides or {})
+def _drive(launch: Launch, folder: RunFolder, progress: bool) -> None:
+    with ExitStack() as views:
+        observers: list[Observer] = [views.enter_context(json_log(folder.log)), partial(save_plan, folder)]
+        if progress:
+            observers.append(views.enter_context(show_progress()))
+        run_in_foreground(launch.run(folder, observers), launch.interrupt)

@@ -36,7 +36,7 @@ def test_a_vacant_slot_goes_to_the_intent_that_is_short_of_one():
 
 
 def test_reassigned_slots_go_to_the_intents_used_least_for_their_weight():
-    assert least_used(named([1, 4, 1, 0]), 3, dealt=Counter(a=3, b=4)) == ["c", "b", "c"]
+    assert least_used(named([1, 4, 1, 0]), 3, held=Counter(), dealt=Counter(a=3, b=4)) == ["c", "b", "c"]
 
 
 @given(WEIGHTS, st.integers(1, 60))

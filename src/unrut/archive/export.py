@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from unrut.archive.folder import RunFolder
-from unrut.core.records import Artifact, Attempt, Decision, Isolation, Reading, Record, Usage
+from unrut.core.records import Answers, Artifact, Attempt, Decision, Isolation, Reading, Record, Usage
 from unrut.core.search import Search
 from unrut.core.state import RunState
 
@@ -26,6 +26,12 @@ class AttemptResult(Record):
     """The text itself, a map of paths to texts when there are several files, or None if the reply held none."""
     feedback: str
     reflection: str | None
+    judged: bool
+    """The score is a model's opinion."""
+    answers: dict[str, str | None] | None
+    """To the three questions: `for`, `against`, `check`, `decision` and `hypothesis`."""
+    prediction: str | None
+    """What its lineage expected of it, if it is a probe."""
 
 
 class Result(Record):
@@ -92,6 +98,11 @@ def _write(artifact: Artifact, root: Path) -> None:
         path.write_text(text, encoding="utf-8", newline="")
 
 
+def _answers(answers: Answers) -> dict[str, str | None]:
+    rest = answers.model_dump(include={"check", "decision", "hypothesis"})
+    return {"for": answers.supporting, "against": answers.opposing, **rest}
+
+
 def _outward(search: Search, attempt: Attempt) -> AttemptResult:
     artifact = attempt.artifact
     return AttemptResult(
@@ -106,4 +117,7 @@ def _outward(search: Search, attempt: Attempt) -> AttemptResult:
         artifact=next(iter(artifact.values())) if artifact and len(artifact) == 1 else artifact,
         feedback=attempt.verdict.feedback,
         reflection=attempt.reflection,
+        judged=attempt.verdict.judged,
+        answers=_answers(attempt.answers) if attempt.answers else None,
+        prediction=attempt.prediction,
     )

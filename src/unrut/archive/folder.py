@@ -59,6 +59,10 @@ class RunFolder:
         return self.path / "best"
 
     @property
+    def plan(self) -> Path:
+        return self.path / "intents.yaml"
+
+    @property
     def _lock(self) -> Path:
         return self.path / "driver.lock"
 
@@ -73,7 +77,7 @@ class RunFolder:
     def driving(self, *, new: bool) -> Iterator[None]:
         """Be the run's one driver. The system frees the lock however the process ends."""
         if new and not self._lock.exists():
-            for taken in filter(Path.exists, (self.journal, self.best, self.log, self._inbox)):
+            for taken in filter(Path.exists, (self.journal, self.best, self.log, self.plan, self._inbox)):
                 raise self._in_use() if taken == self.journal else ConfigError(f"A run would overwrite {taken}.")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -110,6 +114,10 @@ class RunFolder:
         draft.write_text(command.model_dump_json(), encoding="utf-8")
         draft.rename(draft.with_suffix(".json"))
 
+    def withdraw(self, command: Command) -> None:
+        for path in self._inbox.glob(f"*-{command.id}.json"):
+            path.unlink(missing_ok=True)
+
     def drain(self) -> Iterator[Command]:
         """The posted commands, oldest first. Each is removed only after the caller has dealt with it."""
         for path in sorted(self._inbox.glob("*.json")):
@@ -119,10 +127,10 @@ class RunFolder:
                 path.rename(path.with_suffix(".unreadable"))
             else:
                 yield command
-                path.unlink()
+                path.unlink(missing_ok=True)
 
     def _in_use(self) -> ConfigError:
-        return ConfigError(f"{self.path} already holds a run. Choose another folder with --out.")
+        return ConfigError(f"{self.path} already holds a run. Go on with `unrut resume`, or choose another --out.")
 
     def _clear_away(self) -> None:
         """A run that never began leaves nothing behind."""

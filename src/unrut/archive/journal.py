@@ -62,7 +62,7 @@ class _Blobs:
 
 
 class Journal:
-    """Open it with `read` or, as the run's one driver, with `create`."""
+    """Open it with `read` or, as the run's one driver, with `create` or `write`."""
 
     def __init__(self, path: Path, *, writable: bool) -> None:
         self.path = path
@@ -81,6 +81,10 @@ class Journal:
             journal._connection.executescript(_SCHEMA)
             journal.append([started], elapsed=0)
         draft.rename(path)
+        return cls.write(path)
+
+    @classmethod
+    def write(cls, path: Path) -> Self:
         journal = cls(path, writable=True)
         with journal._explained("written"):
             # A commit survives the death of the process at once, and a power cut from the next checkpoint on.
@@ -96,6 +100,12 @@ class Journal:
             journal.close()
             raise
         return journal
+
+    @property
+    def cursor(self) -> int:
+        """That of the latest event."""
+        with self._explained("read"):
+            return int(self._connection.execute("SELECT coalesce(max(cursor), 0) FROM events").fetchone()[0])
 
     def append(self, events: Sequence[Event], *, elapsed: float) -> None:
         """Record all of `events` or none."""

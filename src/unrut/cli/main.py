@@ -54,6 +54,35 @@ def run(
 
 
 @app.command()
+def resume(run: Run, settings: Set = None) -> None:
+    """Go on with a run after any stop, or extend a finished one's budget."""
+    from unrut import api
+    from unrut.core.config_file import parse_overrides
+
+    result = api.resume(run, overrides=parse_overrides(settings or []))
+    output.print_summary(result)
+    raise typer.Exit(output.exit_code(result))
+
+
+@app.command()
+def steer(
+    run: Run,
+    settings: Set = None,
+    restart: Annotated[bool, typer.Option("--restart", help="Archive the epoch and start afresh.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="End the run once the calls in flight are in.")] = False,
+) -> None:
+    """Change a live run's intents, thresholds or budget, or restart or stop it."""
+    from unrut.archive.folder import RunFolder
+    from unrut.core.config_file import parse_overrides
+    from unrut.orchestrator.steering import send
+
+    if (restart and stop) or not (settings or restart or stop):
+        raise ConfigError("Give --set KEY=VALUE, or one of --restart and --stop, or both a change and one of those.")
+    send(RunFolder.existing(run), parse_overrides(settings or []), "restart" if restart else "stop" if stop else None)
+    print("The run has taken the command.")
+
+
+@app.command()
 def status(run: Run, as_json: Json = False) -> None:
     """Say how a live, crashed or finished run stands."""
     result = output.open_result(run)

@@ -2,8 +2,9 @@
 
 from typing import Self
 
+from unrut.cohort.memory import Memory
 from unrut.core.config import Intent
-from unrut.core.records import Artifact, Attempt, Position, Record, Verdict
+from unrut.core.records import Artifact, Attempt, Position, Probe, Record, Verdict
 from unrut.core.task import Task
 from unrut.core.text import clip
 
@@ -18,11 +19,14 @@ class Exhibit(Record):
     status: str
     score: float | None
     feedback: str
+    judged: bool = False
 
     @classmethod
     def of(cls, artifact: Artifact | None, verdict: Verdict) -> Self:
         feedback = clip(verdict.feedback, _FEEDBACK_LIMIT)
-        return cls(artifact=artifact, status=verdict.status, score=verdict.score, feedback=feedback)
+        return cls(
+            artifact=artifact, status=verdict.status, score=verdict.told, feedback=feedback, judged=verdict.judged
+        )
 
     @classmethod
     def of_attempt(cls, attempt: Attempt) -> Self:
@@ -49,6 +53,11 @@ class Brief(Record):
     attempt: Exhibit | None = None
     """The attempt just made, once there is one to review."""
     reflections: tuple[str, ...] = ()
+    memory: Memory | None = None
+    """None when the three questions are not to be put."""
+    own_tests: str | None = None
+    probe: Probe | None = None
+    """What this attempt is to evaluate, in place of asking the actor."""
     shown: tuple[Exhibit, ...] = ()
     """Other lineages' work, best first."""
     polishing: bool = False
@@ -63,5 +72,6 @@ class Brief(Record):
             last=self.last and self.last.compacted().but(artifact=None),
             attempt=self.attempt and self.attempt.compacted(),
             reflections=self.reflections[-1:],
+            memory=self.memory and self.memory.but(log=self.memory.log[-2:], dead_ends=()),
             shown=tuple(exhibit.compacted() for exhibit in self.shown[:1]),
         )

@@ -12,7 +12,7 @@ import jinja2
 import jinja2.meta
 
 from unrut.cohort.brief import Brief, Exhibit
-from unrut.core.config import ROLES
+from unrut.cohort.memory import Memory
 from unrut.core.errors import ConfigError
 from unrut.core.languages import language_of
 from unrut.core.records import Message, Position
@@ -21,8 +21,18 @@ from unrut.core.text import read_text
 
 _FILE_LIMIT = 1_000_000
 _EXHIBIT = Exhibit(artifact={"solution.py": "pass\n"}, status="ok", score=1.0, feedback="Fine.")
-_PROMPTS = ("system", *ROLES)
-_REVIEWS = ("reflector",)
+
+# Each prompt, with a sample of the variables that it gets besides the brief's.
+_PROMPTS: dict[str, dict[str, Any]] = {
+    "system": {},
+    "actor": {},
+    "reflector": {"attempt": _EXHIBIT},
+    "questioner": {"attempt": _EXHIBIT},
+    "planner": {"number": 2, "archived": ["Sort it."]},
+    "referee": {},
+}
+# The other prompts go to models that stand outside the lineage.
+_WITH_SYSTEM = ("actor", "reflector", "questioner")
 
 
 class Prompts:
@@ -32,17 +42,17 @@ class Prompts:
     @classmethod
     def load(cls, overrides: Mapping[str, Path], task: Task) -> Self:
         """Read the user's templates, and try each one so that a mistake in it costs nothing."""
-        for name in overrides.keys() - _PROMPTS:
+        for name in overrides.keys() - _PROMPTS.keys():
             raise ConfigError(f'There is no prompt "{name}".{_hint(name, _PROMPTS)}')
         prompts = cls({name: read_text(path, limit=_FILE_LIMIT) for name, path in overrides.items()})
         for name, path in overrides.items():
             prompts._try(name, path, task)
         return prompts
 
-    def messages(self, name: str, brief: Brief) -> list[Message]:
-        """The system prompt, unless it is empty, and then the prompt `name`."""
-        system = self._render("system", brief)
-        user = Message(role="user", content=self._render(name, brief))
+    def messages(self, name: str, brief: Brief, **more: Any) -> list[Message]:
+        """The prompt `name`, behind the system prompt if it takes one."""
+        system = self._render("system", brief) if name in _WITH_SYSTEM else ""
+        user = Message(role="user", content=self._render(name, brief, **more))
         return [Message(role="system", content=system), user] if system else [user]
 
     def __reduce__(self) -> tuple[type[Self], tuple[dict[str, str]]]:
@@ -62,23 +72,28 @@ class Prompts:
         environment.filters.update(fenced=fenced, number=_number, language_of=language_of)
         return environment
 
-    def _render(self, name: str, brief: Brief) -> str:
+    def _render(self, name: str, brief: Brief, **more: Any) -> str:
         try:
-            return self._environment.get_template(name).render(_variables(brief)).strip()
+            return self._environment.get_template(name).render(_variables(brief) | more).strip()
         except (jinja2.TemplateError, TypeError, ValueError) as error:
             raise ConfigError(f'The prompt "{name}" cannot be rendered: {error}.') from None
 
     def _try(self, name: str, path: Path, task: Task) -> None:
         first = Brief(position=Position(epoch=0, lineage="L1", attempt=1), task=task)
-        first = first.but(attempt=_EXHIBIT if name in _REVIEWS else None)
-        later = first.but(best=_EXHIBIT, last=_EXHIBIT, reflections=("Try again.",), shown=(_EXHIBIT,))
-        known = _variables(first)
+        later = first.but(
+            best=_EXHIBIT,
+            last=_EXHIBIT,
+            reflections=("Try again.",),
+            shown=(_EXHIBIT,) * 2,
+            memory=Memory(log=("Attempt 1 failed.",)),
+        )
+        known = _variables(first) | _PROMPTS[name]
         try:
             used = jinja2.meta.find_undeclared_variables(self._environment.parse(self._overrides[name]))
             for variable in sorted(used - known.keys()):
                 raise ConfigError(f'unknown variable "{variable}".{_hint(variable, known)}')
             for brief in (later,) if task.initial else (first, later):
-                self._render(name, brief)
+                self._render(name, brief, **_PROMPTS[name])
         except jinja2.TemplateSyntaxError as error:
             raise ConfigError(f"{path}:{error.lineno}: {error.message}") from None
         except ConfigError as error:
@@ -104,6 +119,7 @@ def _variables(brief: Brief) -> dict[str, Any]:
         "last": brief.last,
         "attempt": brief.attempt,
         "reflections": brief.reflections,
+        "memory": brief.memory,
         "shown": brief.shown,
         "polishing": brief.polishing,
     }

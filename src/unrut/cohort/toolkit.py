@@ -7,7 +7,7 @@ from typing import Protocol
 
 from unrut.cohort.templates import Prompts
 from unrut.core.config import Config, ModelConfig, Price, Role
-from unrut.core.events import CallFailed, Evaluated, Event, Prompted, Replied
+from unrut.core.events import CallFailed, Evaluated, Event, Noted, Prompted, Replied
 from unrut.core.records import Artifact, Message, Position, Reply, Verdict
 from unrut.core.state import Recorded
 from unrut.evaluation.evaluator import Evaluator
@@ -59,7 +59,6 @@ class Ledger(Protocol):
 class Equipment:
     """What all the lineages on one worker share."""
 
-    config: Config
     prompts: Prompts
     client: Client
     evaluator: Evaluator
@@ -68,8 +67,10 @@ class Equipment:
 class Toolkit:
     """The tools of one attempt. Run again over the same `recorded`, it takes the same steps and pays for none."""
 
-    def __init__(self, equipment: Equipment, ledger: Ledger, position: Position, recorded: Recorded) -> None:
-        self.config = equipment.config
+    def __init__(
+        self, equipment: Equipment, config: Config, ledger: Ledger, position: Position, recorded: Recorded
+    ) -> None:
+        self.config = config
         self.prompts = equipment.prompts
         self._client = equipment.client
         self._evaluator = equipment.evaluator
@@ -77,10 +78,12 @@ class Toolkit:
         self._position = position
         self._recorded = recorded
 
-    async def ask(self, role: Role, messages: list[Message]) -> Reply:
-        """One step with a model. An empty reply is paid for like any other, and asked for again."""
-        model, step = self.config.model_for(role), self._next_step(role)
-        for retry in range(_TRIES_WHEN_EMPTY):
+    async def ask(
+        self, role: Role, messages: list[Message], model: ModelConfig | None = None, *, tries: int = _TRIES_WHEN_EMPTY
+    ) -> Reply:
+        """One step with a model, by default the role's. An empty reply is paid for like any other, and tried again."""
+        model, step = model or self.config.model_for(role), self._next_step(role)
+        for retry in range(tries):
             reply = await self._reply(model, messages, step.but(retry=retry))
             if reply.truncated or visible_text(reply):
                 break
@@ -94,6 +97,10 @@ class Toolkit:
         verdict = await self._evaluator.evaluate(artifact)
         self._ledger.note(Evaluated(position=position, verdict=verdict))
         return verdict
+
+    def note(self, message: str) -> None:
+        """Tell the user something. It is said once, however many lineages note it."""
+        self._ledger.note(Noted(message=message))
 
     def _next_step(self, role: str) -> Position:
         self._position = self._position.but(step=self._position.step + 1, role=role)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from unrut.core.config import Config, Intent
 from unrut.core.records import (
@@ -22,8 +22,9 @@ from unrut.core.records import (
 from unrut.core.task import Task
 
 
-class RunStarted(Record):
-    kind: Literal["run_started"] = "run_started"
+class Launched(Record):
+    """What a driver began with."""
+
     version: str
     time: float
     config: Config
@@ -31,6 +32,16 @@ class RunStarted(Record):
     evaluator_digests: dict[str, str]
     """Kept so that scores from a changed evaluator can be told from the old ones."""
     evaluator_is_function: bool
+    folder: str
+    """Where the run was, so that a task which has moved along with it can be found."""
+
+
+class RunStarted(Launched):
+    kind: Literal["run_started"] = "run_started"
+
+
+class Resumed(Launched):
+    kind: Literal["resumed"] = "resumed"
 
 
 class ProblemOpened(Record):
@@ -38,6 +49,17 @@ class ProblemOpened(Record):
     problem: str
     task: Task
     baseline: Attempt | None
+    starts: dict[str, Attempt] = {}
+    """The scored starting programs of the intents that have their own."""
+
+
+class Planned(Record):
+    """The planner's intents for an epoch. With none, the epoch runs without."""
+
+    kind: Literal["planned"] = "planned"
+    position: Position
+    intents: dict[str, Intent]
+    reason: Text
 
 
 class Slot(Record):
@@ -54,6 +76,8 @@ class Dealt(Record):
     kind: Literal["dealt"] = "dealt"
     problem: str
     slots: tuple[Slot, ...]
+    adapted: dict[str, float] = {}
+    """The weights that were used, if results had changed them."""
 
 
 class Retired(Record):
@@ -154,12 +178,26 @@ class Command(Record):
     """A request to a live run. Its `id` makes sure that it is obeyed once."""
 
     id: str
-    action: Literal["restart", "stop"]
+    action: Literal["restart", "stop"] | None = None
+    changes: dict[str, JsonValue] = {}
+    """Dotted keys of the config, and their new values."""
 
 
 class Steered(Record):
     kind: Literal["steered"] = "steered"
     command: Command
+    config: Config | None = None
+    """The config from here on, if the command changed it."""
+    refusal: Text | None = None
+
+
+class Rechecked(Record):
+    """The winner's second evaluation."""
+
+    kind: Literal["rechecked"] = "rechecked"
+    position: Position
+    attempt: str
+    verdict: Verdict
 
 
 class Noted(Record):
@@ -177,7 +215,9 @@ class RunEnded(Record):
 
 Event = Annotated[
     RunStarted
+    | Resumed
     | ProblemOpened
+    | Planned
     | Dealt
     | Retired
     | AttemptBegun
@@ -192,6 +232,7 @@ Event = Annotated[
     | Settled
     | Decided
     | Steered
+    | Rechecked
     | Noted
     | RunEnded,
     Field(discriminator="kind"),

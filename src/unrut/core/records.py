@@ -44,11 +44,14 @@ Status = Literal[
     "context_overflow",
     "refused",
     "duplicate",
+    "no_change",
+    "invalid",
     # The evaluation gave no score.
     "error",
     "timeout",
     "crashed",
     "no_score",
+    "unconfirmed",
 ]
 DecisionKind = Literal["reassign", "restart", "reveal", "polish", "stop"]
 
@@ -130,6 +133,33 @@ class Verdict(Record):
     metrics: dict[str, float] = {}
     behavior: tuple[float, ...] | None = None
     category: str | None = None
+    public_score: float | None = None
+    """What the agent is told in place of `score`, where hidden tests decide that."""
+    judged: bool = False
+    """The score is a model's opinion."""
+
+    @property
+    def told(self) -> float | None:
+        """The score by which a lineage steers."""
+        return self.score if self.public_score is None else self.public_score
+
+
+class Probe(Record):
+    """The cheapest evidence against going on, made runnable. It becomes the lineage's next attempt."""
+
+    artifact: Artifact
+    prediction: Text
+
+
+class Answers(Record):
+    """What a lineage that has improved says to the three questions."""
+
+    supporting: Text
+    opposing: Text
+    check: Text
+    decision: Literal["continue", "pivot", "simplify", "ablate"]
+    hypothesis: Text | None = None
+    probe: Probe | None = None
 
 
 class Attempt(Record):
@@ -142,6 +172,13 @@ class Attempt(Record):
     verdict: Verdict
     improved: bool = False
     reflection: Text | None = None
+    answers: Answers | None = None
+    unanswered: Text | None = None
+    """What was wrong with the reply, if the three questions were put and got no answers."""
+    prediction: Text | None = None
+    """What was expected of it, if it is a probe."""
+    own_tests: Text | None = None
+    """The tests that its lineage wrote for itself."""
 
     @property
     def id(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from unrut.core.config import Intent
 from unrut.core.events import Dealt, Decided, Measured
 from unrut.core.palette import colors_of
-from unrut.core.records import Attempt, Category, Decision, DecisionKind, Reading
+from unrut.core.records import Attempt, Category, Decision, DecisionKind, Reading, Verdict
 from unrut.core.rulings import Rulings
 from unrut.core.task import Task
 
@@ -58,6 +58,8 @@ class Search:
     problem: str
     task: Task
     baseline: Attempt | None
+    starts: dict[str, Attempt]
+    """The starting programs of the intents that have their own."""
     best: Attempt | None = None
     """The best valid attempt of all epochs, which is the baseline until one beats it."""
     epoch: Epoch = field(default_factory=Epoch)
@@ -79,14 +81,17 @@ class Search:
     polish: Decision | None = None
     ruts: set[str] = field(default_factory=set)
     has_archive: bool = False
+    plans: dict[int, dict[str, Intent]] = field(default_factory=dict)
+    """The planner's intents, by epoch."""
+    rechecked: dict[str, Verdict] = field(default_factory=dict)
     dealt: Counter[str] = field(default_factory=Counter)
     """Slots ever dealt to each intent."""
     last_deal: frozenset[str] = frozenset()
     """The intents that held a slot after the last deal."""
 
     def __post_init__(self) -> None:
-        if self.baseline:
-            self._admit(self.baseline)
+        for start in filter(None, (self.baseline, *self.starts.values())):
+            self._admit(start)
 
     @property
     def colors(self) -> dict[str, str]:
@@ -126,7 +131,7 @@ class Search:
 
     def deal(self, event: Dealt) -> None:
         for slot in event.slots:
-            start = self.by_id[slot.origin] if slot.origin else self.baseline
+            start = self.by_id[slot.origin] if slot.origin else self.starts.get(slot.intent_name or "", self.baseline)
             self.lineages[slot.lineage] = self.live[slot.lineage] = Lineage(
                 id=slot.lineage,
                 epoch=self.epoch.number,
@@ -147,7 +152,7 @@ class Search:
         lineage.attempts.append(attempt)
         lineage.unread += 1
         lineage.stale = 0 if attempt.improved else lineage.stale + 1
-        if self._beats(attempt, lineage.best):
+        if self.task.improves(attempt.verdict.told, lineage.best.verdict.told if lineage.best else None, min_gain=0):
             lineage.best = attempt
         if self._beats(attempt, lineage.record):
             lineage.record = attempt
@@ -182,7 +187,7 @@ class Search:
         self.archive(decision.lineages)
         self.ruts.update(event.ruts)
         if decision.kind == "restart":
-            self.epoch = Epoch(self.epoch.number + 1)
+            self.epoch, self.polish = Epoch(self.epoch.number + 1), None
         elif decision.kind == "polish":
             self.polish = decision
         elif event.cohort_collapsed:

@@ -13,13 +13,16 @@ from unrut.core.events import (
     Embedded,
     Evaluated,
     Event,
+    Launched,
     Measured,
     Noted,
+    Planned,
     ProblemOpened,
+    Rechecked,
     Replied,
+    Resumed,
     Retired,
     RunEnded,
-    RunStarted,
     Settled,
     Steered,
 )
@@ -32,7 +35,8 @@ Recorded = dict[str, Reply | Verdict]
 
 @dataclass(slots=True)
 class RunState:
-    started: RunStarted
+    started: Launched
+    """How the latest driver began."""
     config: Config = field(init=False)
     elapsed: float = 0.0
     """Seconds of running time at the latest event."""
@@ -42,10 +46,12 @@ class RunState:
     finished: int = 0
     unusable: int = 0
     """Attempts in a row whose reply held no artifact."""
+    unanswered: int = 0
+    """Times in a row that the three questions got no answers."""
     unfinished: dict[str, AttemptBegun] = field(default_factory=dict)
     recorded: defaultdict[str, Recorded] = field(default_factory=lambda: defaultdict(dict))
     """What each unfinished piece of work has already paid for."""
-    obeyed: set[str] = field(default_factory=set)
+    obeyed: dict[str, Steered] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     ended: RunEnded | None = None
 
@@ -59,8 +65,16 @@ class RunState:
     def apply(self, event: Event, elapsed: float) -> None:
         self.elapsed = elapsed
         match event:
+            case Resumed():
+                self.started, self.config, self.ended = event, event.config, None
+                self.unusable = self.unanswered = 0
             case ProblemOpened():
-                self.searches[event.problem] = Search(event.problem, event.task, event.baseline)
+                self.searches[event.problem] = Search(event.problem, event.task, event.baseline, event.starts)
+            case Planned(position=position):
+                self.recorded.pop(position.attempt_id, None)
+                self.searches[position.problem].plans[position.epoch] = event.intents
+            case Rechecked(position=position):
+                self.searches[position.problem].rechecked[event.attempt] = event.verdict
             case Dealt():
                 self.lineages += len(event.slots)
                 self.searches[event.problem].deal(event)
@@ -78,6 +92,7 @@ class RunState:
                 self._close(attempt.position)
                 self.finished += 1
                 self.unusable = self.unusable + 1 if attempt.artifact is None else 0
+                self.unanswered = 0 if attempt.answers else self.unanswered + (attempt.unanswered is not None)
                 self.searches[attempt.position.problem].finish(attempt, self.config.controller.min_gain)
             case AttemptDropped():
                 self._close(event.position)
@@ -91,7 +106,8 @@ class RunState:
             case Decided():
                 self.searches[event.problem].decide(event)
             case Steered():
-                self.obeyed.add(event.command.id)
+                self.obeyed[event.command.id] = event
+                self.config = event.config or self.config
             case Noted():
                 self.notes.append(event.message)
             case RunEnded():

@@ -1,9 +1,10 @@
 """The task as the agents meet it, and the order of its scores."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, Self
 
-from unrut.core.config import TaskConfig
-from unrut.core.errors import ConfigError
+from unrut.core.config import Config
 from unrut.core.languages import suffix_of
 from unrut.core.records import Artifact, Record, Text
 from unrut.core.text import read_text
@@ -19,17 +20,11 @@ class Task(Record):
     target: float | None = None
 
     @classmethod
-    def read(cls, config: TaskConfig) -> Self:
-        """Read the starting files, which keep their places relative to each other."""
-        paths = [path.resolve() for path in config.initial]
-        if len(set(paths)) < len(paths):
-            raise ConfigError("task.initial names a file twice.")
-        texts = {path: read_text(path, limit=_INITIAL_LIMIT) for path in paths}
-        initial = None
-        if paths:
-            root = next(folder for folder in paths[0].parents if all(path.is_relative_to(folder) for path in paths))
-            initial = {path.relative_to(root).as_posix(): text for path, text in texts.items()}
-        return cls(**config.model_dump(exclude={"initial"}), initial=initial)
+    def read(cls, config: Config) -> Self:
+        task = config.task
+        # Passing every test is success, unless the user asks for less.
+        target = 1.0 if task.target is None and config.evaluator.kind == "tests" else task.target
+        return cls(**task.model_dump(exclude={"initial", "target"}), initial=read_files(task.initial), target=target)
 
     @property
     def main_file(self) -> str:
@@ -48,3 +43,12 @@ class Task(Record):
 
     def reached_by(self, score: float | None) -> bool:
         return self.target is not None and self.merit(score) >= self.merit(self.target)
+
+
+def read_files(files: Sequence[Path]) -> Artifact | None:
+    """Read starting files, which keep their places relative to each other."""
+    texts = {path: read_text(path, limit=_INITIAL_LIMIT) for path in (file.resolve() for file in files)}
+    if not texts:
+        return None
+    root = next(folder for folder in next(iter(texts)).parents if all(path.is_relative_to(folder) for path in texts))
+    return {path.relative_to(root).as_posix(): text for path, text in texts.items()}

@@ -60,7 +60,7 @@ class _Progress:
 
     def _news(self, event: Event, state: RunState) -> tuple[str, str, str] | None:
         match event:
-            case events.RunStarted(config=config, isolation=isolation):
+            case events.Launched(config=config, isolation=isolation):
                 sandbox = ", ".join(isolation.mechanisms) + "".join(f". {gap.rstrip('.')}" for gap in isolation.gaps)
                 return (
                     "start",
@@ -76,6 +76,10 @@ class _Progress:
                 return "best", "green", f"{words.score(attempt.score)} by {attempt.id}{intent}"
             case events.Decided(decision=decision) if decision.kind != "stop":
                 return decision.kind, "bold magenta", decision.reason
+            case events.Planned(intents=intents) if intents:
+                return "plan", "bold", event.reason
+            case events.Steered(command=command) if command.changes and not event.refusal:
+                return "steered", "bold", ", ".join(f"{key} = {value}" for key, value in command.changes.items())
             case events.Noted():
                 return "note", "yellow", event.message
             case events.CallFailed() if time.monotonic() - self._warned >= _SECONDS_BETWEEN_LINES:

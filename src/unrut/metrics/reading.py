@@ -20,10 +20,10 @@ from unrut.metrics.blend import BlendedEmbedder
 from unrut.metrics.categories import Catalogue, cluster
 from unrut.metrics.code import CodeEmbedder
 from unrut.metrics.concentration import concentration, effective_approaches, herfindahl, top_share, vendi
-from unrut.metrics.embedding import Embedder, Embedding, Encoder, Floats
-from unrut.metrics.local_encoder import LocalEncoder
+from unrut.metrics.embedding import Embedder, Embedding, Floats
+from unrut.metrics.encoders import encoder_for
 from unrut.metrics.prose import ProseEmbedder
-from unrut.models.embeddings import HostedEncoder, Purse
+from unrut.models.embeddings import Purse
 
 _CACHED_EMBEDDINGS = 8192
 
@@ -62,15 +62,15 @@ class Instrument:
     @cached_property
     def embedder(self) -> Embedder:
         if self._task.language == "text":
-            return ProseEmbedder(self._task, self._encoder())
+            return ProseEmbedder(self._task, encoder_for(self._settings, self._purse))
         if self._settings.blend:
-            return BlendedEmbedder(self._task, self._encoder(), self._settings.blend)
+            return BlendedEmbedder(self._task, encoder_for(self._settings, self._purse), self._settings.blend)
         return CodeEmbedder(self._task)
 
     def warm(self) -> None:
         """Load all that a reading needs, and pay for nothing. Raises ConfigError if the embedder cannot be loaded."""
         if self._settings.hosted:
-            self._encoder()
+            encoder_for(self._settings, self._purse)
         else:
             self._embed([{self._task.main_file: "x"}])
         cluster(np.eye(2, dtype=np.float32), 0.5)
@@ -116,12 +116,6 @@ class Instrument:
     @cached_property
     def _threads(self) -> ThreadpoolController:
         return ThreadpoolController()
-
-    def _encoder(self) -> Encoder:
-        model = self._settings.embedder
-        if model is None:
-            return LocalEncoder()
-        return LocalEncoder(model.local) if model.local else HostedEncoder(model, self._purse)
 
     def _similarity(
         self, attempts: Sequence[Attempt], embeddings: Sequence[Embedding], rows: int, rulings: Rulings | None

@@ -2,10 +2,14 @@
 
 from unrut.archive.visibility import visible_to
 from unrut.cohort.brief import Brief, Exhibit
+from unrut.cohort.memory import remember
 from unrut.core.events import AttemptBegun
 from unrut.core.records import Position
 from unrut.core.search import Lineage, Search
 from unrut.core.state import RunState
+
+# After so many failures in a row, the questioner is taken to be too weak, and is not paid again.
+_MOST_UNANSWERED = 8
 
 
 def begin_attempt(search: Search, lineage: Lineage) -> AttemptBegun:
@@ -20,9 +24,13 @@ def build_brief(state: RunState, begun: AttemptBegun) -> Brief:
     """The same brief for as long as the attempt is unfinished, whatever the other lineages do meanwhile."""
     search = state.searches[begun.position.problem]
     lineage = search.lineages[begun.position.lineage]
-    last = lineage.attempts[-1] if lineage.attempts else None
+    # A judge's opinion that a second look did not confirm must not be inherited.
+    own = [attempt for attempt in lineage.attempts if attempt.verdict.status != "unconfirmed"]
+    last = next((attempt for attempt in reversed(own) if not attempt.prediction), None)
+    answers = lineage.attempts[-1].answers if lineage.attempts else None
+    asks = state.config.controller.questions and not lineage.line and state.unanswered < _MOST_UNANSWERED
     reflections = [attempt.reflection for attempt in lineage.attempts if attempt.reflection]
-    tried = {it.fingerprint: it.position.attempt for it in reversed(lineage.attempts) if it.fingerprint}
+    tried = {it.fingerprint: it.position.attempt for it in reversed(own) if it.fingerprint}
     if lineage.start and lineage.start.fingerprint:
         tried[lineage.start.fingerprint] = 0
     return Brief(
@@ -32,8 +40,11 @@ def build_brief(state: RunState, begun: AttemptBegun) -> Brief:
         intent=lineage.intent,
         best=Exhibit.of_attempt(lineage.best) if lineage.best else None,
         best_is_own=lineage.best is not lineage.start,
-        last=Exhibit.of_attempt(last) if last and last is not lineage.best else None,
+        last=Exhibit.of_attempt(last) if last and last is not lineage.best and not last.improved else None,
         reflections=tuple(reflections[max(0, len(reflections) - state.config.cohort.memory) :]),
+        memory=remember(own) if asks else None,
+        own_tests=own[-1].own_tests if own else None,
+        probe=answers.probe if answers else None,
         shown=tuple(Exhibit.of_attempt(search.by_id[name]) for name in begun.shown),
         polishing=lineage.line is not None,
         tried=tried,

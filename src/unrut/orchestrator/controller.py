@@ -1,19 +1,17 @@
 """The controller: state in, events out. It has no clock, no Ray and no I/O, and takes the cheapest remedy that fits."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import zip_longest
 
 from unrut.archive.visibility import archive_best
-from unrut.cohort.intents import deal, least_used
-from unrut.core.config import Every, Intent
-from unrut.core.events import Dealt, Decided, Event, Noted, Retired, RunEnded, Slot
+from unrut.core.config import Every
+from unrut.core.events import Decided, Event, Noted, Retired, RunEnded
 from unrut.core.records import Reading
 from unrut.core.search import Lineage, Search
 from unrut.core.state import RunState
 from unrut.core.text import count
 from unrut.orchestrator.budget import attempts_left, can_begin, spent_reason
 from unrut.orchestrator.collapse import concentrated, leaders, lone_rut, stalled, standings
+from unrut.orchestrator.dealing import fill, replace
 from unrut.orchestrator.polish import polish
 
 _RESTART_SHARE = 4 / 5
@@ -30,7 +28,7 @@ def decide(state: RunState, search: Search) -> list[Event]:
         return []
     if search.polish:
         return polish(state, search)
-    for rule in (polish, _remedy, _retire, _fill, _reveal):
+    for rule in (polish, _remedy, _retire, fill, _reveal):
         if events := rule(state, search):
             return events
     return []
@@ -152,14 +150,14 @@ def _reassign(
 ) -> list[Event]:
     if not _funds(state, len(ended)):
         return []
-    intents = _intents(state)
-    names = least_used(intents, len(ended), dealt=search.dealt) if intents else []
-    where = f" on {', '.join(dict.fromkeys(names))}" if names else ""
+    dealt = replace(state, search, ended)
+    names = dict.fromkeys(slot.intent_name for slot in dealt.slots if slot.intent_name)
+    where = f" on {', '.join(names)}" if names else ""
     reason = f"{why} Archived {count(len(ended), 'lineage')}, to start afresh{where}."
     decision = search.decision("reassign", reason, ended, evidence)
     return [
         Decided(problem=search.problem, decision=decision, cohort_collapsed=bool(evidence), ruts=tuple(ruts)),
-        _dealt(state, search, len(ended), names),
+        dealt,
     ]
 
 
@@ -184,31 +182,6 @@ def _retire(state: RunState, search: Search) -> list[Event]:
     protected = leaders(search, state.config) if spent else set()
     retired = tuple(name for name in spent if name not in protected)
     return [Retired(problem=search.problem, lineages=retired)] if retired else []
-
-
-def _fill(state: RunState, search: Search) -> list[Event]:
-    size = state.config.cohort.size
-    if len(search.live) >= size:
-        return []
-    names = []
-    if intents := _intents(state):
-        held = Counter(lineage.intent_name or "" for lineage in search.live.values())
-        names = deal(intents, size, held=held, dealt=search.dealt, last_deal=search.last_deal)
-    return [_dealt(state, search, size - len(search.live), names)]
-
-
-def _intents(state: RunState) -> dict[str, Intent]:
-    intents = state.config.cohort.intents
-    return intents if isinstance(intents, dict) else {}
-
-
-def _dealt(state: RunState, search: Search, slots: int, names: list[str]) -> Dealt:
-    intents = _intents(state)
-    filled = (
-        Slot(lineage=lineage, intent_name=name, intent=intents.get(name))
-        for lineage, name in zip_longest(state.new_lineages(slots), names)
-    )
-    return Dealt(problem=search.problem, slots=tuple(filled))
 
 
 def _reveal(state: RunState, search: Search) -> list[Event]:

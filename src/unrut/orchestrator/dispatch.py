@@ -11,6 +11,7 @@ from unrut.core.events import CallFailed, Noted
 from unrut.core.records import Position
 from unrut.models.errors import Unavailable
 from unrut.orchestrator.gate import Gate
+from unrut.orchestrator.purse import RunPurse
 from unrut.orchestrator.recorder import Recorder
 from unrut.orchestrator.runtime import Runtime
 from unrut.orchestrator.worker import Job, WorkerLost
@@ -22,7 +23,7 @@ _MOST_LOSSES = 3
 
 class Dispatcher:
     def __init__(self, recorder: Recorder, runtime: Runtime, gate: Gate) -> None:
-        self._recorder = recorder
+        self.recorder = recorder
         self._state = recorder.state
         self._runtime = runtime
         self._gate = gate
@@ -34,7 +35,7 @@ class Dispatcher:
         losses = count(1)
         while True:
             calls = self._state.usage.calls
-            job = Job(position, work, dict(self._state.recorded.get(position.attempt_id, {})))
+            job = Job(self._state.config, position, work, dict(self._state.recorded.get(position.attempt_id, {})))
             try:
                 return await self._converse(job, wanted)
             except Unavailable as error:
@@ -44,12 +45,15 @@ class Dispatcher:
             except WorkerLost as error:
                 await self._back_off(next(losses), error)
 
+    def purse(self) -> RunPurse:
+        return RunPurse(self.recorder, self._gate)
+
     async def _converse(self, job: Job[T], wanted: Callable[[], bool]) -> T:
         try:
             async with self._runtime.host() as host:
                 report = await host.begin(job)
                 while True:
-                    self._recorder.record(*report.events)
+                    self.recorder.record(*report.events)
                     self._gate.release(job.id, next((it for it in report.events if isinstance(it, CallFailed)), None))
                     if report.done:
                         break
@@ -68,7 +72,5 @@ class Dispatcher:
     async def _back_off(self, losses: int, error: WorkerLost) -> None:
         if losses >= _MOST_LOSSES:
             raise UnrutError(f"The same piece of work failed on {losses} workers in a row:\n{error}") from None
-        message = "A worker was lost. Its attempts go on from their last recorded step."
-        if message not in self._state.notes:
-            self._recorder.record(Noted(message=message))
+        self.recorder.record(Noted(message="A worker was lost. Its attempts go on from their last recorded step."))
         await asyncio.sleep(losses)

@@ -2,37 +2,30 @@
 
 import asyncio
 import math
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from unrut.archive.folder import RunFolder
-from unrut.cohort.brief import Brief
-from unrut.cohort.reflexion import attempt, evaluate
+from unrut.cohort.reflexion import attempt
 from unrut.cohort.toolkit import Denied
 from unrut.core.errors import UnrutError
-from unrut.core.events import (
-    AttemptBegun,
-    AttemptDropped,
-    AttemptFinished,
-    Decided,
-    Noted,
-    ProblemOpened,
-    RunEnded,
-    Steered,
-)
-from unrut.core.records import Position
+from unrut.core.events import AttemptBegun, AttemptDropped, AttemptFinished, Decided, Noted, RunEnded
 from unrut.core.search import Search
 from unrut.core.task import Task
 from unrut.orchestrator.briefing import begin_attempt, build_brief
 from unrut.orchestrator.budget import can_begin, spent_reason
-from unrut.orchestrator.controller import awaits_reading, decide, ending, restart
+from unrut.orchestrator.controller import awaits_reading, decide, ending
+from unrut.orchestrator.dealing import needs_plan
 from unrut.orchestrator.dispatch import Dispatcher
 from unrut.orchestrator.gate import Gate
+from unrut.orchestrator.phases import open_problem, recheck
+from unrut.orchestrator.planning import plan
 from unrut.orchestrator.readings import Reader, reading_is_due
 from unrut.orchestrator.recorder import Recorder
 from unrut.orchestrator.runtime import Runtime
+from unrut.orchestrator.steering import obey
 
 _IDLE_TURN = 0.1
 _GRACE = 5.0
@@ -40,28 +33,36 @@ _GRACE = 5.0
 
 
 class Driver:
-    def __init__(self, folder: RunFolder, recorder: Recorder, runtime: Runtime) -> None:
+    """It starts from whatever the journal holds, so a new run and a resumed one are driven alike."""
+
+    def __init__(self, folder: RunFolder, recorder: Recorder, runtime: Runtime, task: Task) -> None:
         self._folder = folder
         self._recorder = recorder
         self._state = recorder.state
+        self._task = task
         self._gate = Gate(self._state, lambda reason: self.stop(RunEnded(state="finished", reason=reason)))
         self._dispatcher = Dispatcher(recorder, runtime, self._gate)
         self._readers: dict[str, Reader] = {}
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._jobs: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._changed = asyncio.Event()
         self._ending: RunEnded | None = None
         self._deadline = math.inf
 
-    async def run(self, task: Task) -> None:
+    async def run(self) -> None:
         try:
-            self._spawn("opening", self._open("", task))
+            for begun in list(self._state.unfinished.values()):
+                self._spawn("attempt", begun.position.attempt_id, partial(self._attempt, begun))
             while not self._ending:
                 self._turn()
                 await self._next_change()
-            while self._tasks and self._recorder.elapsed < self._deadline:
-                await self._next_change()
+            await self._drain()
+            if self._ending.state == "finished":
+                self._deadline = math.inf
+                for search in self._state.searches.values():
+                    self._spawn("recheck", search.problem, partial(recheck, search, self._dispatcher))
+                await self._drain()
         finally:
-            await self._cancel_attempts()
+            await self._cancel_jobs()
         await self._close(self._ending)
 
     def stop(self, ending: RunEnded, *, grace: float | None = None) -> None:
@@ -73,34 +74,31 @@ class Driver:
         self._changed.set()
 
     def _turn(self) -> None:
-        self._obey()
+        for command in self._folder.drain():
+            if command.id not in self._state.obeyed and obey(command, self._recorder) and command.action == "stop":
+                self.stop(RunEnded(state="finished", reason="The user asked the run to stop."))
         if end := ending(self._state):
             self.stop(end)
+        if self._ending:
+            return
+        if not self._state.searches:
+            self._spawn("opening", "", partial(open_problem, "", self._task, self._dispatcher))
         for search in self._state.searches.values():
-            if not self._ending:
-                self._advance(search)
+            self._advance(search)
         self._gate.let_through()
 
     def _advance(self, search: Search) -> None:
-        reading = f"reading {search.problem}"
-        if reading not in self._tasks and reading_is_due(self._state, search):
-            self._spawn(reading, self._readers[search.problem].read())
+        if reading_is_due(self._state, search):
+            self._spawn("reading", search.problem, self._reader(search).read)
         while events := decide(self._state, search):
             self._recorder.record(*events)
+        if needs_plan(self._state, search) and can_begin(self._state):
+            self._spawn("plan", search.problem, partial(plan, search, self._dispatcher))
         for lineage in search.live.values():
             if not lineage.busy and not awaits_reading(self._state, lineage) and can_begin(self._state):
                 begun = begin_attempt(search, lineage)
                 self._recorder.record(begun)
-                self._spawn(begun.position.attempt_id, self._attempt(begun))
-
-    async def _open(self, problem: str, task: Task) -> None:
-        """Score the starting program, before any lineage is dealt."""
-        baseline = None
-        if task.initial:
-            brief = Brief(position=Position(problem=problem, epoch=0, lineage="initial", attempt=0), task=task)
-            baseline = await self._dispatcher.perform(brief.position, partial(evaluate, brief, task.initial))
-        self._recorder.record(ProblemOpened(problem=problem, task=task, baseline=baseline))
-        self._readers[problem] = Reader(self._state.searches[problem], self._recorder, self._dispatcher, self._gate)
+                self._spawn("attempt", begun.position.attempt_id, partial(self._attempt, begun))
 
     async def _attempt(self, begun: AttemptBegun) -> None:
         position = begun.position
@@ -114,45 +112,47 @@ class Driver:
         else:
             self._recorder.record(AttemptFinished(attempt=result))
 
-    def _obey(self) -> None:
-        for command in self._folder.drain():
-            if command.id in self._state.obeyed:
-                continue
-            searches = self._state.searches.values() if command.action == "restart" else []
-            restarts = [event for search in searches for event in restart(search, "The user asked for a restart.")]
-            self._recorder.record(Steered(command=command), *restarts)
-            if command.action == "stop":
-                self.stop(RunEnded(state="finished", reason="The user asked the run to stop."))
+    def _reader(self, search: Search) -> Reader:
+        if search.problem not in self._readers:
+            self._readers[search.problem] = Reader(search, self._dispatcher)
+        return self._readers[search.problem]
+
+    def _spawn(self, kind: str, name: str, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Start a job, unless it is under way."""
+        if (kind, name) not in self._jobs:
+            job = self._jobs[kind, name] = asyncio.create_task(work())
+            job.add_done_callback(lambda _: self._changed.set())
 
     async def _next_change(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_IDLE_TURN):
                 await self._changed.wait()
         self._changed.clear()
-        for name in [name for name, task in self._tasks.items() if task.done()]:
+        for key in [key for key, job in self._jobs.items() if job.done()]:
             try:
-                self._tasks.pop(name).result()
+                with suppress(Denied):
+                    self._jobs.pop(key).result()
             except UnrutError as error:
                 self.stop(RunEnded(state="failed", reason=str(error)), grace=_GRACE)
         minutes = self._state.config.budget.minutes
         if minutes and self._recorder.elapsed >= minutes * 60:
             self.stop(RunEnded(state="finished", reason=spent_reason("minutes", minutes)), grace=_GRACE)
 
-    def _spawn(self, name: str, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks[name] = asyncio.create_task(work, name=name)
-        self._tasks[name].add_done_callback(lambda _: self._changed.set())
+    async def _drain(self) -> None:
+        while self._jobs and self._recorder.elapsed < self._deadline:
+            await self._next_change()
+        await self._cancel_jobs()
 
-    async def _cancel_attempts(self) -> None:
-        """A reading is let finish: its thread cannot be stopped, and the instrument takes one call at a time."""
-        for name, task in self._tasks.items():
-            if not name.startswith("reading"):
-                task.cancel()
-        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+    async def _cancel_jobs(self) -> None:
+        for job in self._jobs.values():
+            job.cancel()
+        await asyncio.gather(*self._jobs.values(), return_exceptions=True)
+        self._jobs.clear()
 
     async def _close(self, end: RunEnded) -> None:
         for search in self._state.searches.values():
             try:
-                await self._readers[search.problem].read(closing=True)
+                await self._reader(search).read(closing=True)
             except UnrutError as error:
                 self._recorder.record(Noted(message=f"The closing reading failed: {error}"))
             self._recorder.record(Decided(problem=search.problem, decision=search.decision("stop", end.reason)))

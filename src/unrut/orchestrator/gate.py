@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from unrut.cohort.toolkit import Claim, Permit
+from unrut.core.errors import UnrutError
 from unrut.core.events import CallFailed
 from unrut.core.records import Usage
 from unrut.core.state import RunState
@@ -76,6 +77,8 @@ class Gate:
             with suppress(TimeoutError):
                 async with asyncio.timeout(claim.delay):
                     await self._closed.wait()
+        if self._state.config.budget.usd and claim.price is None:
+            raise UnrutError(f"budget.usd needs the price of {claim.model}. Give it as `price` on resuming.")
         if self._closed.is_set():
             return None
         waiter = _Waiter(job, claim, asyncio.get_running_loop().create_future())

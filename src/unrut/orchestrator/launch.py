@@ -5,17 +5,21 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from importlib.metadata import version
+from typing import Any
 
 from unrut.archive.export import write_best
 from unrut.archive.folder import RunFolder
 from unrut.archive.journal import Journal
 from unrut.cohort.templates import Prompts
 from unrut.core.config import Config
-from unrut.core.events import Noted, RunEnded, RunStarted
-from unrut.core.task import Task
+from unrut.core.events import Noted, Resumed, RunEnded, RunStarted
+from unrut.core.state import RunState
+from unrut.core.task import Task, read_files
 from unrut.evaluation.bundle import gather
 from unrut.metrics.reading import Instrument
+from unrut.orchestrator.amendments import consequences
 from unrut.orchestrator.driver import Driver
+from unrut.orchestrator.preflight import changes_since, warnings_for
 from unrut.orchestrator.ray_runtime import ray_runtime
 from unrut.orchestrator.recorder import Observer, Recorder
 from unrut.orchestrator.runtime import Runtime, inline_runtime
@@ -23,15 +27,23 @@ from unrut.orchestrator.worker import Setup
 
 
 class Launch:
-    """A new run. Constructing it reads the user's files and writes nothing."""
+    """A new run, or the rest of the one whose state is `past`. Constructing it reads files and writes nothing."""
 
-    def __init__(self, config: Config, function: Callable[[str], object] | None) -> None:
+    def __init__(self, config: Config, function: Callable[[str], object] | None, past: RunState | None = None) -> None:
         self._config = config
         self._is_function = function is not None
-        self._task = Task.read(config.task)
+        self._past = past
+        if past and past.searches:
+            self._task = next(iter(past.searches.values())).task
+        else:
+            self._task = Task.read(config)
+            for intent in config.cohort.written.values():
+                read_files(intent.initial)
         self._prompts = Prompts.load(config.prompts, self._task)
         self._instrument = Instrument(self._task, config.instrument)
         self._bundle = gather(config.evaluator, function)
+        changes = changes_since(past, config, self._bundle) if past else []
+        self._notes = [*changes, *self._bundle.warnings, *warnings_for(config)]
         self._starting: asyncio.Task[None] | None = None
         self._driver: Driver | None = None
         self._interrupts = 0
@@ -41,19 +53,14 @@ class Launch:
         self._starting = asyncio.current_task()
         async with self._runtime(Setup(self._config, self._prompts, self._bundle, folder.path)) as runtime:
             isolation, _ = await asyncio.gather(runtime.start(), asyncio.to_thread(self._instrument.warm))
-            started = RunStarted(
-                version=version("unrut"),
-                time=time.time(),
-                config=self._config,
-                isolation=isolation,
-                evaluator_digests=self._bundle.digests,
-                evaluator_is_function=self._is_function,
-            )
-            with Journal.create(folder.journal, started) as journal:
+            with self._journal(folder, isolation=isolation) as journal:
                 recorder = Recorder(journal, observers)
-                recorder.record(*(Noted(message=message) for message in self._warnings()))
-                self._driver = Driver(folder, recorder, runtime)
-                await self._driver.run(self._task)
+                recorder.record(*(Noted(message=message) for message in self._notes))
+                before = self._past.config if self._past else self._config
+                for search in recorder.state.searches.values():
+                    recorder.record(*consequences(recorder.state, search, before))
+                self._driver = Driver(folder, recorder, runtime, self._task)
+                await self._driver.run()
                 write_best(folder, recorder.state)
 
     def interrupt(self) -> None:
@@ -68,18 +75,17 @@ class Launch:
     def _runtime(self, setup: Setup) -> AbstractAsyncContextManager[Runtime]:
         return ray_runtime(setup) if self._config.runtime == "ray" else inline_runtime(setup)
 
-    def _warnings(self) -> list[str]:
-        warnings = list(self._bundle.warnings)
-        if self._config.instrument.embedder and not self._config.instrument.cut:
-            warnings.append(
-                "The default cut was measured with the default embedder. To find the one for yours, give "
-                "`unrut measure` some labelled outputs, and set instrument.cut."
-            )
-        size, limits = self._config.cohort.size, self._config.budget.limits
-        for unit in ("attempts", "calls"):
-            if limits.get(unit, size) < size:
-                warnings.append(
-                    f"budget.{unit} is {limits[unit]}, less than one attempt for each of the {size} lineages. "
-                    "Some will never run: raise it, or lower cohort.size."
-                )
-        return warnings
+    def _journal(self, folder: RunFolder, **facts: Any) -> Journal:
+        facts |= {
+            "version": version("unrut"),
+            "time": time.time(),
+            "config": self._config,
+            "evaluator_digests": self._bundle.digests,
+            "evaluator_is_function": self._is_function,
+            "folder": str(folder.path),
+        }
+        if not self._past:
+            return Journal.create(folder.journal, RunStarted(**facts))
+        journal = Journal.write(folder.journal)
+        journal.append([Resumed(**facts)], elapsed=self._past.elapsed)
+        return journal

@@ -38,7 +38,7 @@ def json_log(path: Path) -> Iterator[Observer]:
 
 def _fields(event: Event) -> dict[str, Any] | None:
     match event:
-        case events.RunStarted():
+        case events.Launched():
             return {"version": event.version, "model": event.config.model.name, **event.isolation.model_dump()}
         case events.Replied(position=position, reply=reply):
             return {"position": position.key, "model": reply.model, **reply.usage.model_dump()}
@@ -50,6 +50,6 @@ def _fields(event: Event) -> dict[str, Any] | None:
             return reading.model_dump(exclude={"counts", "by_intent"})
         case events.Decided():
             return event.decision.model_dump()
-        case events.Noted() | events.RunEnded() | events.Steered():
-            return event.model_dump(exclude={"kind"})
+        case events.Noted() | events.RunEnded() | events.Steered() | events.Planned():
+            return event.model_dump(mode="json", exclude={"kind", "config", "position"})
     return None

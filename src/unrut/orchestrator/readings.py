@@ -1,6 +1,7 @@
 """When a reading is due, what it looks at, and how its doubts are settled."""
 
 import asyncio
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ import numpy as np
 from unrut.cohort.brief import Brief, Exhibit
 from unrut.cohort.referee import referee
 from unrut.cohort.toolkit import Denied
-from unrut.core.events import Measured, Settled
+from unrut.core.events import Measured, Noted, Settled
 from unrut.core.records import Attempt, Reading
 from unrut.core.search import Search
 from unrut.core.state import RunState
@@ -19,9 +20,7 @@ from unrut.metrics.reading import Instrument, Survey
 from unrut.orchestrator.collapse import planned_concentration
 from unrut.orchestrator.controller import awaits_reading
 from unrut.orchestrator.dispatch import Dispatcher
-from unrut.orchestrator.gate import Gate
-from unrut.orchestrator.purse import RunPurse
-from unrut.orchestrator.recorder import Recorder
+from unrut.orchestrator.findings import ignored_intents
 
 _READINGS_PER_ROUND = 4
 
@@ -36,11 +35,14 @@ def reading_is_due(state: RunState, search: Search) -> bool:
 class Reader:
     """Takes and records the readings of one search."""
 
-    def __init__(self, search: Search, recorder: Recorder, dispatcher: Dispatcher, gate: Gate) -> None:
+    def __init__(self, search: Search, dispatcher: Dispatcher) -> None:
         self._search = search
-        self._instrument = Instrument(search.task, recorder.state.config.instrument, RunPurse(recorder, gate))
-        self._recorder = recorder
+        self._instrument = Instrument(search.task, dispatcher.recorder.state.config.instrument, dispatcher.purse())
+        self._recorder = dispatcher.recorder
         self._dispatcher = dispatcher
+        # A reading that is cancelled leaves its thread running, and the instrument takes one call at a time.
+        self._one_at_a_time = threading.Lock()
+        self._reviewed = 0
 
     async def read(self, *, closing: bool = False) -> None:
         """Read the cohort as it stands now. The lineages go on meanwhile."""
@@ -72,11 +74,20 @@ class Reader:
                 reading=reading if enough or closing else None,
             )
         )
+        # This looks at every attempt, so it is done ever more rarely.
+        if closing or after >= 2 * self._reviewed:
+            self._reviewed = after
+            self._recorder.record(*(Noted(message=message) for message in ignored_intents(search)))
 
     async def _survey(self, cohort: Sequence[Attempt], others: Sequence[Attempt]) -> Survey:
         search = self._search
         known = {name: search.by_id[it.exemplar] if it.exemplar else None for name, it in search.categories.items()}
-        return await asyncio.to_thread(self._instrument.read, cohort, others, known, search.category_of, search.rulings)
+
+        def read() -> Survey:
+            with self._one_at_a_time:
+                return self._instrument.read(cohort, others, known, search.category_of, search.rulings)
+
+        return await asyncio.to_thread(read)
 
     async def _settle(self, cohort: Sequence[Attempt], survey: Survey, *, most: int) -> int:
         """Ask the referee about up to `most` unsure pairs, and say how many it was.

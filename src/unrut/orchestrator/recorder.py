@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from unrut.archive.journal import Journal
-from unrut.core.events import Event
+from unrut.core.events import Event, Noted
 from unrut.core.state import RunState
 
 Observer = Callable[[Event, RunState], None]
@@ -23,6 +23,8 @@ class Recorder:
         return time.monotonic() - self._zero
 
     def record(self, *events: Event) -> None:
+        """Commit all of `events` or none. A note that has been made before is left out."""
+        events = tuple(it for it in events if not (isinstance(it, Noted) and it.message in self.state.notes))
         if not events:
             return
         elapsed = self.elapsed

@@ -44,6 +44,8 @@ class Setup:
 
 @dataclass(frozen=True)
 class Job(Generic[T]):
+    config: Config
+    """As it stands now, since a run can be steered."""
     position: Position
     work: Callable[[Toolkit], Awaitable[T]]
     recorded: Recorded = field(default_factory=dict)
@@ -110,7 +112,7 @@ class Worker:
         finally:
             await asyncio.wait([loading])
             loading.exception()
-        self._equipment = Equipment(config, self._setup.prompts, loading.result(), evaluator)
+        self._equipment = Equipment(self._setup.prompts, loading.result(), evaluator)
         return evaluator.isolation
 
     async def begin(self, job: Job[Any]) -> Report:
@@ -143,7 +145,8 @@ class Worker:
 
     async def _run(self, job: Job[Any], line: _Line) -> None:
         try:
-            line.report(done=True, result=await job.work(Toolkit(self._equipment, line, job.position, job.recorded)))
+            tools = Toolkit(self._equipment, job.config, line, job.position, job.recorded)
+            line.report(done=True, result=await job.work(tools))
         except (Denied, Unavailable, UnrutError) as error:
             line.report(done=True, error=error)
         except Exception:  # noqa: BLE001 (the worker's edge: what was noted must still reach the journal)

@@ -31,6 +31,8 @@ model:
   stop: ["\n\n", "\n```", " #"]
   max_tokens: 80
   temperature: 0.9
+controller: {questions: false}
+validation: {repairs: 0}
 roles:
   reflector: {prefill: "I will add", stop: [". ", "\n"], max_tokens: 16}
 prompts: {system: system.j2, actor: actor.j2, reflector: reflector.j2}

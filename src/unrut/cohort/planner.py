@@ -1,0 +1,57 @@
+"""Intents that nobody has to write: a model lists families of approach."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from unrut.cohort.brief import Brief
+from unrut.cohort.structured import Malformed, ask_for, json_object
+from unrut.cohort.toolkit import Toolkit
+from unrut.core.text import clip
+
+_MOST_FAMILIES = 40
+_BRIEF_LIMIT = 600
+_NAME_WORDS = 3
+_LIST_ITEM = re.compile(r"^\s{0,3}(?:\d+[.)]|[-*•])\s+(.{10,})$", re.MULTILINE)
+_JSON_ITEM = re.compile(r'"name"\s*:\s*"([^"\n]+)"\s*,\s*"(?:brief|description)"\s*:\s*"([^"\n]+)"')
+
+
+async def propose(brief: Brief, archived: Sequence[str], tools: Toolkit) -> dict[str, str] | str:
+    """Briefs by name, for more families than there are slots and unlike the `archived` ones; or why there are none."""
+    size = tools.config.cohort.size
+    number = min(size + max(2, size // 2), _MOST_FAMILIES)
+    messages = tools.prompts.messages("planner", brief, number=number, archived=archived)
+    try:
+        return await ask_for(_read, "planner", messages, tools)
+    except Malformed as error:
+        return str(error)
+
+
+def _read(text: str) -> dict[str, str]:
+    plan: dict[str, str] = {}
+    for title, brief in _entries(text)[:_MOST_FAMILIES]:
+        stem = "-".join(re.findall(r"\w{1,20}", (title or brief).lower())[:_NAME_WORDS]) or "intent"
+        plan[stem if stem not in plan else f"{stem}-{len(plan) + 1}"] = clip(brief.strip(), _BRIEF_LIMIT)
+    if len(plan) < 2:
+        raise Malformed('The field "intents" must list several objects, each with a "name" and a "brief".')
+    return plan
+
+
+def _entries(text: str) -> list[tuple[str, str]]:
+    """Names and briefs, from the JSON that was asked for or else from what a weak model makes of it."""
+    try:
+        entries = _from_json(json_object(text).get("intents"))
+    except Malformed:
+        entries = []
+    if entries := entries or _JSON_ITEM.findall(text):
+        return entries
+    items = (item.replace("**", "") for item in _LIST_ITEM.findall(re.sub(r"```.*?```", "", text, flags=re.DOTALL)))
+    return [(item.partition(":")[0], item) for item in items]
+
+
+def _from_json(listed: Any) -> list[tuple[str, str]]:
+    if isinstance(listed, dict):
+        listed = [{"name": name, **(it if isinstance(it, dict) else {"brief": it})} for name, it in listed.items()]
+    entries = [it if isinstance(it, dict) else {"brief": it} for it in listed] if isinstance(listed, list) else []
+    pairs = ((str(it.get("name") or ""), it.get("brief") or it.get("description")) for it in entries)
+    return [(name, brief) for name, brief in pairs if isinstance(brief, str) and brief.strip()]

@@ -1,0 +1,74 @@
+"""Asking a model for one JSON object, and once more if it gets it wrong."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from unrut.cohort.toolkit import Toolkit
+from unrut.core.config import ModelConfig, Role
+from unrut.core.records import Message
+from unrut.core.text import clip
+from unrut.models.errors import ContextOverflow, Refused
+from unrut.models.replies import visible_text
+
+T = TypeVar("T")
+
+_DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks into strings.
+_OPENING = re.compile(r'\{\s*"')
+_MOST_OPENINGS = 200
+_ECHO_LIMIT = 4_000
+
+
+class Malformed(Exception):
+    """A reply is not what was asked for. The message is written for the model, and names the field."""
+
+
+async def ask_for(
+    read: Callable[[str], T], role: Role, messages: list[Message], tools: Toolkit, model: ModelConfig | None = None
+) -> T:
+    """What `read` makes of the reply. It may raise `Malformed` or a `ValidationError`; this raises only `Malformed`."""
+    text, problem = "", ""
+    for _ in range(2):
+        again = [
+            Message(role="assistant", content=clip(text, _ECHO_LIMIT) or "(empty)"),
+            Message(role="user", content=f"{problem} Reply again, with the JSON object alone."),
+        ]
+        try:
+            reply = await tools.ask(role, messages + again if problem else messages, model, tries=1)
+        except (ContextOverflow, Refused) as error:
+            raise Malformed(str(error)) from None
+        text = visible_text(reply)
+        try:
+            return read(text)
+        except Malformed as error:
+            problem = str(error)
+        except ValidationError as error:
+            problem = _explain(error)
+        if reply.truncated:
+            problem = "The reply was cut off at the token limit. Be briefer."
+    raise Malformed(problem)
+
+
+def json_object(text: str) -> dict[str, Any]:
+    """The last whole JSON object in a reply, whatever prose or fence is around it."""
+    found, end = None, 0
+    for opening in list(_OPENING.finditer(text))[:_MOST_OPENINGS]:
+        if opening.start() >= end:
+            with suppress(ValueError, RecursionError):
+                found, end = _DECODER.raw_decode(text, opening.start())
+    if not isinstance(found, dict):
+        raise Malformed("The reply held no valid JSON object." if text else "The reply was empty.")
+    return found
+
+
+def _explain(error: ValidationError) -> str:
+    problems = (
+        f'The field "{".".join(map(str, it["loc"]))}" '
+        + ("is missing." if it["type"] == "missing" else f"is wrong: {it['msg']}.")
+        for it in error.errors()[:4]
+    )
+    return " ".join(problems)

@@ -1,0 +1,23 @@
+"""The settings of a run. Each field's docstring is its entry in the reference."""
+
+from unrut.core.config.method import ControllerConfig, Every, InstrumentConfig, Intent
+from unrut.core.config.models import ROLES, ModelConfig, ModelSettings, Price, Role
+from unrut.core.config.run import Config
+from unrut.core.config.task import ActorConfig, EvaluatorConfig, TaskConfig, ValidationConfig
+
+__all__ = [
+    "ROLES",
+    "ActorConfig",
+    "Config",
+    "ControllerConfig",
+    "EvaluatorConfig",
+    "Every",
+    "InstrumentConfig",
+    "Intent",
+    "ModelConfig",
+    "ModelSettings",
+    "Price",
+    "Role",
+    "TaskConfig",
+    "ValidationConfig",
+]

@@ -1,0 +1,100 @@
+"""Which models are called, and how."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, ValidationInfo
+
+from unrut.core.config.fields import Count, Positive, Prose, Section, Texts, Variable, beside_the_config
+
+Role = Literal["actor", "reflector", "questioner", "planner", "judge", "referee", "repairer", "tester"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+def _local_folder(name: str, info: ValidationInfo) -> str:
+    if name.startswith("local/"):
+        folder = beside_the_config(Path(name.removeprefix("local/")), info)
+        if folder.is_dir():
+            return f"local/{folder}"
+    return name
+
+
+def _without_credentials(address: str) -> str:
+    parts = urlsplit(address)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("an address looks like http://localhost:8000/v1")
+    if parts.username or parts.password or re.search(r"(key|token|secret)=", parts.query, re.IGNORECASE):
+        raise ValueError('the address is stored with the run, so it may hold no key; use "api_key_env"')
+    return address
+
+
+def by_name(value: Any) -> Any:
+    """A model may be given by its name alone."""
+    return {"name": value} if isinstance(value, str) else value
+
+
+ModelName = Annotated[Prose, AfterValidator(_local_folder)]
+
+
+class Price(Section):
+    input: Annotated[float, Field(ge=0)]
+    """Dollars per million input tokens."""
+    output: Annotated[float, Field(ge=0)]
+    """Dollars per million output tokens."""
+
+
+class ModelSettings(Section):
+    """Settings that lie over those of `model`."""
+
+    name: ModelName | None = None
+    """Any LiteLLM name, or `local/` and a Hugging Face id or folder."""
+    api_base: Annotated[str, AfterValidator(_without_credentials)] | None = None
+    """The server's address, if it is not the provider's usual one."""
+    api_key_env: Variable | None = None
+    """The name of the variable that holds the key, if it is not the provider's usual one."""
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    """Sent only if set."""
+    max_tokens: Count | None = None
+    """The output limit. Under a dollar or token budget it is always sent, by default as 16,384."""
+    reasoning_effort: str | None = None
+    """Sent only if set."""
+    stop: Texts = ()
+    """Texts at which a reply ends. Other roles do not inherit the actor's."""
+    prefill: str | None = None
+    """A start for the reply, where the model allows one. Other roles do not inherit the actor's."""
+    timeout: Positive = 600
+    """Seconds that one whole call may take."""
+    retries: Annotated[int, Field(ge=0)] = 8
+    """How often a call is tried again after a rate limit, a server error or a dropped connection."""
+    price: Price | None = None
+    """`{input, output}` in dollars per million tokens, for a model whose price LiteLLM does not know."""
+
+
+# What an overlay leaves unset it inherits, so a stored one must not gain the defaults.
+Overlay = Annotated[
+    ModelSettings, BeforeValidator(by_name), PlainSerializer(lambda it: it.model_dump(mode="json", exclude_unset=True))
+]
+
+
+class ModelConfig(ModelSettings):
+    name: ModelName
+    """Any LiteLLM name, or `local/` and a Hugging Face id or folder."""
+
+    @property
+    def local(self) -> str | None:
+        """The Hugging Face id or folder of a local model."""
+        return self.name.removeprefix("local/") if self.name.startswith("local/") else None
+
+    def under(self, settings: ModelSettings | None) -> "ModelConfig":
+        """This model with `settings` laid over it. A price stays with its model, and an endpoint with its provider."""
+        if settings is None:
+            return self
+        changes = {key: getattr(settings, key) for key in settings.model_fields_set}
+        changes["name"] = name = settings.name or self.name
+        if name != self.name:
+            changes.setdefault("price", None)
+        if name.partition("/")[0] != self.name.partition("/")[0] and "/" in name:
+            changes = {"api_base": None, "api_key_env": None, **changes}
+        return self.model_copy(update=changes)

@@ -1,0 +1,86 @@
+"""A whole run."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from unrut.core.config.fields import Count, Location, Positive, Section
+from unrut.core.config.method import CohortConfig, ControllerConfig, InstrumentConfig, Intent
+from unrut.core.config.models import ModelConfig, Overlay, Role
+from unrut.core.config.task import ActorConfig, EvaluatorConfig, TaskConfig, ValidationConfig
+
+
+class Budget(Section):
+    attempts: Count | None = None
+    """Attempts in all."""
+    calls: Count | None = None
+    """Model replies in all, of every role."""
+    tokens: Count | None = None
+    """Input and output tokens in all."""
+    usd: Positive | None = None
+    """Dollars in all."""
+    minutes: Positive | None = None
+    """Minutes of running time."""
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if not self.limits:
+            raise ValueError("set at least one of attempts, calls, tokens, usd and minutes")
+        return self
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return {unit: limit for unit, limit in self if limit is not None}
+
+
+class Config(Section):
+    """Everything that defines a run."""
+
+    task: TaskConfig
+    evaluator: EvaluatorConfig = Field(default_factory=EvaluatorConfig)
+    validation: ValidationConfig = Field(default_factory=ValidationConfig)
+    actor: ActorConfig = Field(default_factory=ActorConfig)
+    model: ModelConfig
+    roles: dict[Role, Overlay] = {}
+    """A name, or keys that lie over those of `model`, for any of `actor`, `reflector`, `questioner`, `planner`,
+    `judge`, `referee`, `repairer` and `tester`."""
+    prompts: dict[str, Location] = {}
+    """Jinja files by name, each replacing a built-in prompt."""
+    cohort: CohortConfig = Field(default_factory=CohortConfig)
+    controller: ControllerConfig = Field(default_factory=ControllerConfig)
+    instrument: InstrumentConfig = Field(default_factory=InstrumentConfig)
+    budget: Budget
+    runtime: Literal["ray", "inline"] = "ray"
+    """`inline` runs the same code in one process, for debugging."""
+    seed: int | None = None
+    """Every call derives a seed of its own from this one. Unset, no seed is sent."""
+
+    def model_for(self, role: Role, intent: Intent | None = None) -> ModelConfig:
+        if role != "actor":
+            return self.model.model_copy(update={"prefill": None, "stop": ()}).under(self.roles.get(role))
+        model = self.model.under(self.roles.get(role)).under(intent.model if intent else None)
+        if intent and intent.temperature is not None:
+            return model.model_copy(update={"temperature": intent.temperature})
+        return model
+
+    @property
+    def actors(self) -> list[ModelConfig]:
+        return [self.model_for("actor", intent) for intent in (None, *self.cohort.written.values())]
+
+    @property
+    def judges(self) -> list[ModelConfig]:
+        members = self.evaluator.panel or (None,)
+        return [self.model_for("judge").under(member) for member in members] if self.evaluator.rubric else []
+
+    @property
+    def models(self) -> list[ModelConfig]:
+        """Every model that the run may call."""
+        used: dict[Role, object] = {
+            "reflector": self.cohort.memory,
+            "questioner": self.controller.questions,
+            "planner": self.cohort.intents == "auto",
+            "referee": self.instrument.settle,
+            "repairer": self.validation.repairs,
+            "tester": self.evaluator.self_written,
+        }
+        return [*self.actors, *self.judges, *(self.model_for(role) for role, is_used in used.items() if is_used)]

@@ -1,0 +1,58 @@
+"""What a user is told before a run begins or goes on."""
+
+import json
+from pathlib import PurePosixPath
+
+from unrut.core.config import Config
+from unrut.core.errors import ConfigError
+from unrut.core.state import RunState
+from unrut.core.text import clip
+from unrut.evaluation.bundle import Bundle
+from unrut.orchestrator.amendments import differences
+
+
+def warnings_for(config: Config) -> list[str]:
+    warnings = []
+    size, limits = config.cohort.size, config.budget.limits
+    for unit in ("attempts", "calls"):
+        if limits.get(unit, size) < size:
+            warnings.append(
+                f"budget.{unit} is {limits[unit]}, less than one attempt for each of the {size} lineages. "
+                "Some will never run: raise it, or lower cohort.size."
+            )
+    if config.instrument.embedder and not config.instrument.cut:
+        warnings.append(
+            "The default cut was measured with the default embedder. To find the one for yours, give "
+            "`unrut measure` some labelled outputs, and set instrument.cut."
+        )
+    if config.evaluator.kind == "judge":
+        for name in sorted({judge.name for judge in config.judges} & {actor.name for actor in config.actors}):
+            warnings.append(f"{name} judges its own work, and models favour their own. Give roles.judge another model.")
+    return warnings
+
+
+def changes_since(past: RunState, config: Config, bundle: Bundle) -> list[str]:
+    """What is not as it was when the run stopped. A change to the evaluator's own code is refused."""
+    before, now = past.started.evaluator_digests, bundle.digests
+    changed = [name for name, digest in before.items() if now.get(name) != digest]
+    evaluator = config.evaluator
+    named = {bundle.entry, *(evaluator.command or ()), *(path.name for path in (evaluator.hidden,) if path)}
+    for name in named.intersection(changed) if past.finished else ():
+        raise ConfigError(
+            f"The evaluator's {name} has changed since the run stopped, so new scores could not be compared with the "
+            "recorded ones. Restore it, or start a new run with this one's best as task.initial."
+        )
+    notes = [
+        f"On resuming, {key} changed from {_shown(old)} to {_shown(new)}."
+        for key, (old, new) in differences(past.config, config).items()
+    ]
+    if others := [name for name in changed if PurePosixPath(name).suffix not in (".yaml", ".yml")]:
+        notes.append(
+            f"These files beside the evaluator changed after attempt {past.finished}: {clip(', '.join(others), 300)}. "
+            "If it uses them, scores from before and after that cannot be compared."
+        )
+    return notes
+
+
+def _shown(value: object) -> str:
+    return clip(json.dumps(value, ensure_ascii=False), 120)
