@@ -1,0 +1,6 @@
+import numpy as np
+
+
+def priority(item, free):
+    """First fit."""
+    return -np.arange(len(free))
