@@ -13,7 +13,18 @@ if TYPE_CHECKING:
     from unrut.core.errors import ConfigError, UnrutError
     from unrut.measuring.measurement import Measurement
 
-__all__ = ["AttemptResult", "Config", "ConfigError", "Measurement", "Result", "UnrutError", "load", "measure", "resume", "run"]
+__all__ = [
+    "AttemptResult",
+    "Config",
+    "ConfigError",
+    "Measurement",
+    "Result",
+    "UnrutError",
+    "load",
+    "measure",
+    "resume",
+    "run",
+]
 
 # Loaded on first use, so that `unrut --help` pays for none of them.
 _HOMES = ("unrut.core.errors", "unrut.core.config", "unrut.archive.export", "unrut.api")

@@ -109,6 +109,8 @@ def measure(
         UnrutError: A hosted embedder failed.
     """
     return measure_groups(items_or_path, kind, prompt, overrides or {})
+
+
 def _drive(launch: Launch, folder: RunFolder, progress: bool) -> None:
     with ExitStack() as views:
         observers: list[Observer] = [views.enter_context(json_log(folder.log)), partial(save_plan, folder)]

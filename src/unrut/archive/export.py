@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from statistics import fmean
 from typing import Literal
 
 from unrut.archive.folder import RunFolder
@@ -49,6 +50,8 @@ class Result(Record):
     """Each category's colour in every view, as #rrggbb."""
     readings: list[Reading]
     decisions: list[Decision]
+    false_positive_rate: float | None
+    """Of the attempts that passed all of their self-written tests, the share that failed a deciding one."""
     usage: Usage
     seconds: float
     isolation: Isolation
@@ -66,6 +69,9 @@ def read_result(folder: RunFolder) -> Result:
     with folder.read() as journal:
         state = journal.fold()
     searches = state.searches.values()
+    verdicts = (attempt.verdict for search in searches for attempt in search.attempts)
+    self_tested = state.config.evaluator.self_written
+    passed_own = [it.score != 1 for it in verdicts if self_tested and it.metrics.get("own") == 1]
     return Result(
         path=folder.path,
         state=state.ended.state if state.ended else "running" if live else "crashed",
@@ -77,6 +83,7 @@ def read_result(folder: RunFolder) -> Result:
         colors={name: colour for search in searches for name, colour in search.colors.items()},
         readings=[reading for search in searches for reading in search.readings],
         decisions=[decision for search in searches for decision in search.decisions],
+        false_positive_rate=fmean(passed_own) if passed_own else None,
         usage=state.usage,
         seconds=state.elapsed,
         isolation=state.started.isolation,

@@ -1,32 +1,39 @@
 """From what an actor produced to an attempt with its verdict."""
 
-from unrut.cohort.brief import Brief
+from unrut.cohort.brief import Brief, Draft
 from unrut.cohort.duplicates import fingerprint
+from unrut.cohort.judge import criticise, judge
 from unrut.cohort.toolkit import Toolkit
 from unrut.core.records import Artifact, Attempt, Verdict
 
 
-async def assess(brief: Brief, produced: Artifact | Verdict, tools: Toolkit) -> Attempt:
-    """Score an artifact, unless the lineage has made it before."""
-    if isinstance(produced, Verdict):
-        artifact, mark, verdict = None, None, produced
+async def assess(brief: Brief, draft: Draft, tools: Toolkit) -> Attempt:
+    """Score a draft, unless it has its verdict already or the lineage has made it before."""
+    artifact = draft.artifact
+    mark = fingerprint(artifact, brief.task.language) if artifact else None
+    if mark in brief.tried and not draft.verdict:
+        verdict = _duplicate(brief.tried[mark])
     else:
-        artifact, mark = produced, fingerprint(produced, brief.task.language)
-        verdict = _duplicate(brief.tried[mark]) if mark in brief.tried else await score(brief, artifact, tools)
+        verdict = draft.verdict or await _score(brief, artifact or {}, tools)
+    to_beat = brief.best.score if brief.best and brief.best.score is not None else brief.task.floor
     return Attempt(
         position=brief.position,
         intent=brief.intent_name,
         artifact=artifact,
         fingerprint=mark,
         verdict=verdict,
-        improved=brief.task.improves(verdict.told, brief.best.score if brief.best else None, brief.min_gain),
+        improved=brief.task.improves(verdict.told, to_beat, brief.min_gain),
         prediction=brief.probe.prediction if brief.probe else None,
         own_tests=brief.own_tests,
     )
 
 
-async def score(brief: Brief, artifact: Artifact, tools: Toolkit) -> Verdict:
-    return await tools.evaluate(artifact)
+async def _score(brief: Brief, artifact: Artifact, tools: Toolkit) -> Verdict:
+    evaluator = tools.config.evaluator
+    if evaluator.kind == "judge":
+        return await judge(brief, artifact, tools)
+    verdict = await tools.evaluate(artifact, brief.own_tests)
+    return await criticise(brief, artifact, verdict, tools) if evaluator.rubric and verdict.status == "ok" else verdict
 
 
 def _duplicate(number: int) -> Verdict:

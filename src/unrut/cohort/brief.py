@@ -40,6 +40,13 @@ class Exhibit(Record):
         return self.but(feedback=clip(self.feedback, _COMPACT_FEEDBACK_LIMIT))
 
 
+class Draft(Record):
+    """What an actor produced. With a `verdict`, there is nothing for the evaluator to decide."""
+
+    artifact: Artifact | None = None
+    verdict: Verdict | None = None
+
+
 class Brief(Record):
     position: Position
     task: Task
@@ -61,6 +68,8 @@ class Brief(Record):
     shown: tuple[Exhibit, ...] = ()
     """Other lineages' work, best first."""
     polishing: bool = False
+    edits: bool = False
+    """Whether to ask for search-and-replace edits, and not for whole files."""
     tried: dict[str, int] = {}
     """The fingerprints of its earlier artifacts, each with the number of the attempt that made it."""
     min_gain: float = 0

@@ -2,23 +2,26 @@
 
 from unrut.cohort.actor import act
 from unrut.cohort.assessment import assess
-from unrut.cohort.brief import Brief, Exhibit
+from unrut.cohort.brief import Brief, Draft, Exhibit
 from unrut.cohort.consult import consult
+from unrut.cohort.own_tests import with_own_tests
 from unrut.cohort.questions import question
 from unrut.cohort.toolkit import Denied, Toolkit
+from unrut.cohort.validation import validate
 from unrut.core.records import Attempt
 from unrut.core.text import clip
 from unrut.models.errors import ContextOverflow, Refused
 from unrut.models.replies import visible_text
 
 _REFLECTION_LIMIT = 2_000
-_NOTHING_TO_LEARN_FROM = ("empty", "context_overflow", "refused", "unconfirmed")
+_NO_FAULT_OF_ITS_OWN = ("empty", "context_overflow", "refused", "unconfirmed")
 
 
 async def attempt(brief: Brief, tools: Toolkit) -> Attempt:
     """Act, evaluate, then question a success or reflect on a failure."""
-    produced = brief.probe.artifact if brief.probe else await act(brief, tools)
-    result = await assess(brief, produced, tools)
+    brief = await with_own_tests(brief, tools)
+    draft = Draft(artifact=brief.probe.artifact) if brief.probe else await act(brief, tools)
+    result = await assess(brief, await validate(brief, draft, tools), tools)
     if brief.task.reached_by(result.score):
         return result
     if result.improved:
@@ -28,7 +31,7 @@ async def attempt(brief: Brief, tools: Toolkit) -> Attempt:
 
 async def reflect(brief: Brief, failure: Attempt, tools: Toolkit) -> Attempt:
     """The attempt with why it failed and what to change. It stands even if that cannot be had."""
-    if not tools.config.cohort.memory or brief.probe or failure.verdict.status in _NOTHING_TO_LEARN_FROM:
+    if failure.verdict.status in _NO_FAULT_OF_ITS_OWN or brief.probe or not tools.config.cohort.memory:
         return failure
     try:
         reply = await consult("reflector", brief.but(attempt=Exhibit.of_attempt(failure)), tools)

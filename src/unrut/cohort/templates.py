@@ -29,6 +29,10 @@ _PROMPTS: dict[str, dict[str, Any]] = {
     "reflector": {"attempt": _EXHIBIT},
     "questioner": {"attempt": _EXHIBIT},
     "planner": {"number": 2, "archived": ["Sort it."]},
+    "repairer": {"attempt": _EXHIBIT},
+    "judge": {"attempt": _EXHIBIT, "rubric": "Be brief."},
+    "comparison": {"rubric": "Be brief."},
+    "tester": {},
     "referee": {},
 }
 # The other prompts go to models that stand outside the lineage.
@@ -92,7 +96,7 @@ class Prompts:
             used = jinja2.meta.find_undeclared_variables(self._environment.parse(self._overrides[name]))
             for variable in sorted(used - known.keys()):
                 raise ConfigError(f'unknown variable "{variable}".{_hint(variable, known)}')
-            for brief in (later,) if task.initial else (first, later):
+            for brief in (first.but(best=_EXHIBIT if task.initial else None), later):
                 self._render(name, brief, **_PROMPTS[name])
         except jinja2.TemplateSyntaxError as error:
             raise ConfigError(f"{path}:{error.lineno}: {error.message}") from None
@@ -121,6 +125,7 @@ def _variables(brief: Brief) -> dict[str, Any]:
         "reflections": brief.reflections,
         "memory": brief.memory,
         "shown": brief.shown,
+        "edits": brief.edits,
         "polishing": brief.polishing,
     }
 

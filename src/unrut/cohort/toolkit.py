@@ -2,7 +2,9 @@
 
 import hashlib
 import random
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from unrut.cohort.templates import Prompts
@@ -10,7 +12,9 @@ from unrut.core.config import Config, ModelConfig, Price, Role
 from unrut.core.events import CallFailed, Evaluated, Event, Noted, Prompted, Replied
 from unrut.core.records import Artifact, Message, Position, Reply, Verdict
 from unrut.core.state import Recorded
-from unrut.evaluation.evaluator import Evaluator
+from unrut.evaluation.cases import Cases, Tests
+from unrut.evaluation.checks import Checks
+from unrut.evaluation.protocol import Evaluator
 from unrut.models.client import Client, input_bound
 from unrut.models.errors import Unavailable
 from unrut.models.replies import visible_text
@@ -61,7 +65,10 @@ class Equipment:
 
     prompts: Prompts
     client: Client
-    evaluator: Evaluator
+    checks: Checks
+    evaluator: Evaluator | None
+    """None where a judge scores."""
+    rule: Evaluator | None
 
 
 class Toolkit:
@@ -73,7 +80,8 @@ class Toolkit:
         self.config = config
         self.prompts = equipment.prompts
         self._client = equipment.client
-        self._evaluator = equipment.evaluator
+        self.checks = equipment.checks
+        self._equipment = equipment
         self._ledger = ledger
         self._position = position
         self._recorded = recorded
@@ -89,14 +97,17 @@ class Toolkit:
                 break
         return reply
 
-    async def evaluate(self, artifact: Artifact) -> Verdict:
-        position = self._next_step("evaluator")
-        if isinstance(verdict := self._recorded.get(position.key), Verdict):
-            return verdict
-        await self._ledger.commit()
-        verdict = await self._evaluator.evaluate(artifact)
-        self._ledger.note(Evaluated(position=position, verdict=verdict))
-        return verdict
+    async def evaluate(self, artifact: Artifact, own_tests: str | None = None) -> Verdict:
+        assert self._equipment.evaluator
+        cases = Cases(own=Tests(name="own_tests.py", source=own_tests) if own_tests else None)
+        return await self._verdict("evaluator", partial(self._equipment.evaluator.evaluate, artifact, cases))
+
+    async def apply_rule(self, artifact: Artifact) -> str | None:
+        """What the user's own check, if there is one, finds wrong."""
+        if not self._equipment.rule:
+            return None
+        verdict = await self._verdict("rule", partial(self._equipment.rule.evaluate, artifact))
+        return None if verdict.status == "ok" else verdict.feedback
 
     def note(self, message: str) -> None:
         """Tell the user something. It is said once, however many lineages note it."""
@@ -105,6 +116,15 @@ class Toolkit:
     def _next_step(self, role: str) -> Position:
         self._position = self._position.but(step=self._position.step + 1, role=role)
         return self._position
+
+    async def _verdict(self, role: str, evaluate: Callable[[], Awaitable[Verdict]]) -> Verdict:
+        position = self._next_step(role)
+        if isinstance(verdict := self._recorded.get(position.key), Verdict):
+            return verdict
+        await self._ledger.commit()
+        verdict = await evaluate()
+        self._ledger.note(Evaluated(position=position, verdict=verdict))
+        return verdict
 
     async def _reply(self, model: ModelConfig, messages: list[Message], position: Position) -> Reply:
         if isinstance(reply := self._recorded.get(position.key), Reply):

@@ -13,7 +13,6 @@ from unrut.core.events import (
     Embedded,
     Evaluated,
     Event,
-    Launched,
     Measured,
     Noted,
     Planned,
@@ -23,6 +22,7 @@ from unrut.core.events import (
     Resumed,
     Retired,
     RunEnded,
+    RunStarted,
     Settled,
     Steered,
 )
@@ -35,7 +35,7 @@ Recorded = dict[str, Reply | Verdict]
 
 @dataclass(slots=True)
 class RunState:
-    started: Launched
+    started: RunStarted | Resumed
     """How the latest driver began."""
     config: Config = field(init=False)
     elapsed: float = 0.0

@@ -18,13 +18,15 @@ class Task(Record):
     initial: Artifact | None = None
     direction: Literal["maximize", "minimize"] = "maximize"
     target: float | None = None
+    floor: float | None = None
+    """The score of achieving nothing, where there is one. Reaching it is no gain."""
 
     @classmethod
     def read(cls, config: Config) -> Self:
-        task = config.task
-        # Passing every test is success, unless the user asks for less.
-        target = 1.0 if task.target is None and config.evaluator.kind == "tests" else task.target
-        return cls(**task.model_dump(exclude={"initial", "target"}), initial=read_files(task.initial), target=target)
+        task = cls(**config.task.model_dump(exclude={"initial"}), initial=read_files(config.task.initial))
+        if config.evaluator.kind == "tests":  # Passing every test is success, unless the user asks for less.
+            return task.but(floor=0.0, target=1.0 if task.target is None else task.target)
+        return task
 
     @property
     def main_file(self) -> str:

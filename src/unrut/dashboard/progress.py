@@ -13,6 +13,7 @@ from rich.text import Text
 
 from unrut.core import events
 from unrut.core.events import Event
+from unrut.core.records import Attempt
 from unrut.core.search import Search
 from unrut.core.state import RunState
 from unrut.core.text import clip, count
@@ -41,6 +42,7 @@ class _Progress:
     def __init__(self, console: Console, live: Live | None) -> None:
         self._console = console
         self._live = live
+        self._best = ""
         self._drawn = self._warned = -float("inf")
 
     def observe(self, event: Event, state: RunState) -> None:
@@ -58,6 +60,13 @@ class _Progress:
             return
         self._drawn = time.monotonic()
 
+    def _is_new_best(self, attempt: Attempt, state: RunState) -> bool:
+        """A gain too small to show in print is no news."""
+        if attempt is not state.searches[attempt.position.problem].best or words.score(attempt.score) == self._best:
+            return False
+        self._best = words.score(attempt.score)
+        return True
+
     def _news(self, event: Event, state: RunState) -> tuple[str, str, str] | None:
         match event:
             case events.Launched(config=config, isolation=isolation):
@@ -71,7 +80,7 @@ class _Progress:
                 failure = f"fails: {clip(baseline.verdict.feedback, 400)}"
                 outcome = failure if baseline.score is None else f"scores {words.score(baseline.score)}."
                 return "baseline", "bold", f"The starting program {outcome}"
-            case events.AttemptFinished(attempt=attempt) if attempt is state.searches[attempt.position.problem].best:
+            case events.AttemptFinished(attempt=attempt) if self._is_new_best(attempt, state):
                 intent = f" ({attempt.intent})" if attempt.intent else ""
                 return "best", "green", f"{words.score(attempt.score)} by {attempt.id}{intent}"
             case events.Decided(decision=decision) if decision.kind != "stop":

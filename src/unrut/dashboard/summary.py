@@ -47,6 +47,10 @@ def _facts(result: Result) -> list[str]:
         facts = [f"Best score {words.score(result.best.score)} by {result.best.id}{start}. Spent: {cost}."]
     if result.best and result.best.judged:
         facts.append("Scores are a model judge's opinion, not a measurement.")
+    if result.false_positive_rate is not None:
+        facts.append(
+            f"{result.false_positive_rate:.0%} of the attempts that passed their own tests failed the real ones."
+        )
     if readings := [reading for reading in result.readings if reading.enough_evidence]:
         # The polish concentrates a cohort on purpose, which says nothing of how the search went.
         last = next((reading for reading in reversed(readings) if reading.planned < 1), readings[-1])

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from unrut.core.config import EvaluatorConfig
 from unrut.core.errors import ConfigError
+from unrut.evaluation.cases import Cases, Tests
 from unrut.evaluation.pickling import pickle_function
 
 MOST_FILES = 1_000
@@ -34,11 +35,17 @@ class Bundle:
     function: bytes | None = field(default=None, repr=False)
     env: dict[str, str] = field(default_factory=dict, repr=False)
     warnings: tuple[str, ...] = ()
+    cases: Cases | None = field(default=None, repr=False)
+    """For `tests`. The hidden ones are never among `files`, where a candidate could read them."""
+    candidate: tuple[str, ...] = ()
+    """For `tests`: the candidate's files, the main one first."""
 
     @property
     def digests(self) -> dict[str, str]:
         """The SHA-256 of each file."""
-        return {path: hashlib.sha256(data).hexdigest() for path, data in self.files.items()}
+        hidden = self.cases and self.cases.hidden
+        files = self.files | ({hidden.name: hidden.source.encode()} if hidden else {})
+        return {path: hashlib.sha256(data).hexdigest() for path, data in files.items()}
 
     def unpack(self, folder: Path) -> None:
         for name, data in self.files.items():
@@ -49,34 +56,51 @@ class Bundle:
                 path.chmod(0o755)
 
 
-def gather(config: EvaluatorConfig, function: Callable[[str], object] | None = None) -> Bundle:
+def gather(
+    config: EvaluatorConfig, function: Callable[[str], object] | None = None, candidate: Sequence[str] = ()
+) -> Bundle:
     """Pack the evaluator that `config` names, or `function`. This reads the driver's disk and environment."""
-    if function is None and not (config.file or config.command):
+    if config.kind == "judge" and function is None:
+        return Bundle()
+    if function is None and not (config.file or config.command or config.kind == "tests"):
         raise ConfigError("There is no evaluator. Set evaluator.file or evaluator.command, or pass a function.")
-    if function is not None and (config.file or config.command):
+    if function is not None and (config.file or config.command or config.kind != "python"):
         raise ConfigError("There are two evaluators: a function, and the one in the config. Give only one.")
     if config.file and not config.file.is_file():
         raise ConfigError(f"evaluator.file: there is no file {config.file}.")
     if unset := [name for name in config.env if name not in os.environ]:
         raise ConfigError(f"evaluator.env: not set in the environment: {', '.join(unset)}.")
 
-    folder = config.folder or (config.file.parent if config.file else None)
+    folder = config.folder or next((path.parent for path in (config.file, config.hidden) if path), None)
+    bundle = _Packer(folder, without=config.hidden).pack(config) if folder else Bundle()
+    if config.kind == "tests":
+        public = Tests.read(config.file, bundle.entry) if config.file and bundle.entry else None
+        hidden = Tests.read(config.hidden, config.hidden.name) if config.hidden else None
+        bundle = replace(bundle, cases=Cases(public=public, hidden=hidden), candidate=tuple(candidate))
     return replace(
-        _Packer(folder).pack(config) if folder else Bundle(),
+        bundle,
         function=None if function is None else pickle_function(function),
         env={name: os.environ[name] for name in config.env},
     )
 
 
+def gather_rule(config: EvaluatorConfig, rule: Path) -> Bundle:
+    """Pack a validation rule, which travels as a Python evaluator does and has the same grants."""
+    if not rule.is_file():
+        raise ConfigError(f"validation.rule: there is no file {rule}.")
+    return gather(config.model_copy(update={"kind": "python", "file": rule, "command": None, "folder": None}))
+
+
 class _Packer:
     """Takes the files of a folder, nearest first, for as long as they fit."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, without: Path | None) -> None:
         if not folder.is_dir():
             raise ConfigError(f"evaluator.folder: there is no folder {folder}.")
         self._files: dict[str, bytes] = {}
         self._executables: set[str] = set()
         self._folder = folder.resolve()
+        self._without = without.resolve() if without else None
         self._room = MOST_BYTES
         self._left_out: list[str] = []
         self._entries_left = MOST_ENTRIES
@@ -90,7 +114,8 @@ class _Packer:
                 if path.is_file() and path.is_relative_to(self._folder) and self._belongs(path):
                     self._take(path)
         for path in self._walk():
-            self._take(path)
+            if path.resolve() != self._without:
+                self._take(path)
         return Bundle(self._files, frozenset(self._executables), entry, warnings=tuple(self._warnings()))
 
     def _warnings(self) -> Iterator[str]:

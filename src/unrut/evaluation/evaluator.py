@@ -1,36 +1,32 @@
-"""The `python` and `command` evaluators: an artifact goes into the sandbox, and a verdict comes out."""
+"""The evaluators that run code: an artifact goes into the sandbox, and a verdict comes out."""
 
 import asyncio
 import errno
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
-from typing import Protocol
 
 import cloudpickle
 
 from unrut.core.config import EvaluatorConfig
 from unrut.core.errors import ConfigError, UnrutError
-from unrut.core.records import Artifact, Isolation, Verdict
-from unrut.evaluation import feedback, verdicts
+from unrut.core.records import Artifact, Verdict
+from unrut.evaluation import feedback, inside, verdicts
 from unrut.evaluation.bundle import Bundle
+from unrut.evaluation.cases import Cases
+from unrut.evaluation.protocol import Evaluator
 from unrut.evaluation.sandbox import NotLoaded, Outcome, Sandbox, Terms, open_sandbox
 from unrut.evaluation.scratch import Scratch
+from unrut.evaluation.testing import TestsEvaluator
 
 _PLACEHOLDER = "{path}"
+_TEST_RUNNER = Path(inside.__file__).with_name("testing.py")
 _ARTIFACT = "artifact"
 _DEEPEST_PATH = 50
 _BAD_NAME = {errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EILSEQ}
-
-
-class Evaluator(Protocol):
-    isolation: Isolation
-
-    async def evaluate(self, artifact: Artifact) -> Verdict:
-        """Whatever the artifact does becomes a verdict. Cancelling kills the evaluation."""
 
 
 @asynccontextmanager
@@ -39,27 +35,58 @@ async def open_evaluator(
 ) -> AsyncIterator[Evaluator]:
     """Load the evaluator in a sandbox that cannot see `hidden`, for up to `parallel` evaluations at once."""
     terms = _terms(config, bundle, hidden)
+    if bundle.cases:
+        async with _loaded("The test runner", terms, partial(_install_runner, bundle)) as sandbox:
+            runner = _SandboxedEvaluator(sandbox, terms, [_PLACEHOLDER], verdicts.of_function, parallel)
+            evaluator = TestsEvaluator(runner, bundle.cases, bundle.candidate[0])
+            await evaluator.check_imports(bundle.candidate)
+            yield evaluator
+        return
     command = _command(config, terms.python)
+    name = f"The evaluator {bundle.entry or ('command' if command else 'function')}"
+    read = verdicts.of_command if command else verdicts.of_function
+    async with _loaded(name, terms, partial(_install, bundle, command, "evaluate")) as sandbox:
+        yield _SandboxedEvaluator(sandbox, terms, command or [_PLACEHOLDER], read, parallel)
+
+
+@asynccontextmanager
+async def open_rule(
+    config: EvaluatorConfig, bundle: Bundle, *, hidden: Sequence[Path], parallel: int
+) -> AsyncIterator[Evaluator]:
+    """Likewise for a validation rule. Its verdict is `ok`, or says what is wrong."""
+    terms = _terms(config, bundle, hidden)
+    async with _loaded(f"The rule {bundle.entry}", terms, partial(_install, bundle, None, "validate")) as sandbox:
+        yield _SandboxedEvaluator(sandbox, terms, [_PLACEHOLDER], verdicts.of_rule, parallel)
+
+
+@asynccontextmanager
+async def _loaded(name: str, terms: Terms, install: Callable[[Path], Mapping[str, object]]) -> AsyncIterator[Sandbox]:
     async with AsyncExitStack() as stack:
         try:
-            sandbox = await stack.enter_async_context(open_sandbox(terms, partial(_install, bundle, command)))
+            sandbox = await stack.enter_async_context(open_sandbox(terms, install))
         except NotLoaded as error:
             reason = feedback.with_hints(feedback.compose(str(error), {}, terms, {}), terms)
-            name = bundle.entry or ("command" if command else "function")
-            raise ConfigError(f"The evaluator {name} could not be loaded.\n{reason}") from None
-        yield _SandboxedEvaluator(sandbox, terms, command, parallel)
+            raise ConfigError(f"{name} could not be loaded.\n{reason}") from None
+        yield sandbox
 
 
 class _SandboxedEvaluator:
-    def __init__(self, sandbox: Sandbox, terms: Terms, command: Sequence[str] | None, parallel: int) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        terms: Terms,
+        words: Sequence[str],
+        read: Callable[[Outcome, Terms], Verdict],
+        parallel: int,
+    ) -> None:
         self.isolation = sandbox.isolation
         self._sandbox = sandbox
         self._terms = terms
-        self._words = command or [_PLACEHOLDER]
-        self._read = verdicts.of_command if command else verdicts.of_function
+        self._words = words
+        self._read = read
         self._turns = asyncio.Semaphore(parallel)
 
-    async def evaluate(self, artifact: Artifact) -> Verdict:
+    async def evaluate(self, artifact: Artifact, cases: Cases | None = None) -> Verdict:
         try:
             async with self._turns, self._sandbox.scratch() as scratch:
                 path = _write(artifact, scratch.path / _ARTIFACT)
@@ -147,13 +174,21 @@ def _command(config: EvaluatorConfig, python: Path) -> list[str] | None:
     return words if any(_PLACEHOLDER in word for word in words) else [*words, _PLACEHOLDER]
 
 
-def _install(bundle: Bundle, command: list[str] | None, folder: Path) -> Mapping[str, object]:
+def _install(bundle: Bundle, command: list[str] | None, function: str, folder: Path) -> Mapping[str, object]:
     bundle.unpack(folder)
     if command:
         # Only the words before the artifact can be checked ahead of time.
         return {"command": list(takewhile(lambda word: _PLACEHOLDER not in word, command))}
     if bundle.function is None:
-        return {"file": bundle.entry, "name": "evaluate"}
+        return {"file": bundle.entry, "name": function}
     pickled = folder.with_name("function.pickle")
     pickled.write_bytes(bundle.function)
     return {"pickled": str(pickled), "cloudpickle": cloudpickle.__file__, "version": sys.version_info[:2]}
+
+
+def _install_runner(bundle: Bundle, folder: Path) -> Mapping[str, object]:
+    bundle.unpack(folder)
+    runner = folder.with_name("runner") / "unrut_tests.py"
+    runner.parent.mkdir()
+    runner.write_bytes(_TEST_RUNNER.read_bytes())
+    return {"file": str(runner), "name": "evaluate"}

@@ -31,6 +31,17 @@ def of_function(outcome: Outcome, terms: Terms) -> Verdict:
     return _failure("crashed", f"The program exited with code {outcome.code} before it had a score.")
 
 
+def of_rule(outcome: Outcome, terms: Terms) -> Verdict:
+    match _parse(outcome.answer):
+        case {"returned": None | True | "" | []}:
+            return Verdict(status="ok", score=0)
+        case {"returned": False}:
+            return _failure("invalid", "It breaks the task's validation rule.")
+        case {"returned": fault}:
+            return _failure("invalid", _text(fault))
+    return of_function(outcome, terms)
+
+
 def of_command(outcome: Outcome, terms: Terms) -> Verdict:
     if stopped := _stopped(outcome, terms):
         return stopped

@@ -8,7 +8,9 @@ from unrut.core.records import Artifact, Reply, Verdict
 from unrut.core.task import Task
 from unrut.core.text import clip
 from unrut.models import markup
+from unrut.models.blocks import END, START, with_fixed_parts
 from unrut.models.choosing import choose, defined_in, may_be, tag_of
+from unrut.models.edits import Unapplied, apply_edits, find_edits
 from unrut.models.markup import Fence
 from unrut.models.unfenced import find_code
 
@@ -40,6 +42,20 @@ def read_artifact(reply: Reply, task: Task, base: Artifact | None, *, stopped: b
         return _cut_off("ended inside a code fence, as if cut off at the token limit (max_tokens)")
 
     files = base or task.initial or {}
+    try:
+        edits = find_edits(parsed.visible)
+        changed = apply_edits(edits, files) if edits else _rewritten(parsed, task, files)
+    except Unapplied as error:
+        return Verdict(status="no_change", feedback=f"No edit was applied. {error}")
+    if isinstance(changed, Verdict):
+        return changed
+    return with_fixed_parts(files, changed) or Verdict(
+        status="no_change",
+        feedback=f"Only the lines between {START} and {END} may change. Keep each of those markers in your reply.",
+    )
+
+
+def _rewritten(parsed: markup.Markup, task: Task, files: Artifact) -> Artifact | Verdict:
     changes: Artifact | Verdict = _labelled_files(parsed.fences, task, files) if len(files) > 1 else {}
     if isinstance(changes, Verdict):
         return changes

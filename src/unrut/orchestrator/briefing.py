@@ -4,12 +4,13 @@ from unrut.archive.visibility import visible_to
 from unrut.cohort.brief import Brief, Exhibit
 from unrut.cohort.memory import remember
 from unrut.core.events import AttemptBegun
-from unrut.core.records import Position
+from unrut.core.records import Attempt, Position
 from unrut.core.search import Lineage, Search
 from unrut.core.state import RunState
 
 # After so many failures in a row, the questioner is taken to be too weak, and is not paid again.
 _MOST_UNANSWERED = 8
+_LONG_PROGRAM_LINES = 150
 
 
 def begin_attempt(search: Search, lineage: Lineage) -> AttemptBegun:
@@ -47,6 +48,13 @@ def build_brief(state: RunState, begun: AttemptBegun) -> Brief:
         probe=answers.probe if answers else None,
         shown=tuple(Exhibit.of_attempt(search.by_id[name]) for name in begun.shown),
         polishing=lineage.line is not None,
+        edits=_wants_edits(state.config.actor.edits, lineage.best),
         tried=tried,
         min_gain=state.config.controller.min_gain,
     )
+
+
+def _wants_edits(setting: str, best: Attempt | None) -> bool:
+    if setting == "whole" or best is None or best.artifact is None:
+        return False
+    return setting == "replace" or sum(text.count("\n") for text in best.artifact.values()) > _LONG_PROGRAM_LINES

@@ -15,7 +15,8 @@ from unrut.core.config import Config
 from unrut.core.events import Noted, Resumed, RunEnded, RunStarted
 from unrut.core.state import RunState
 from unrut.core.task import Task, read_files
-from unrut.evaluation.bundle import gather
+from unrut.evaluation.bundle import gather, gather_rule
+from unrut.evaluation.checks import Checks
 from unrut.metrics.reading import Instrument
 from unrut.orchestrator.amendments import consequences
 from unrut.orchestrator.driver import Driver
@@ -41,7 +42,9 @@ class Launch:
                 read_files(intent.initial)
         self._prompts = Prompts.load(config.prompts, self._task)
         self._instrument = Instrument(self._task, config.instrument)
-        self._bundle = gather(config.evaluator, function)
+        self._bundle = gather(config.evaluator, function, list(self._task.initial or [self._task.main_file]))
+        self._checks = Checks.load(config)
+        self._rule = gather_rule(config.evaluator, config.validation.rule) if config.validation.rule else None
         changes = changes_since(past, config, self._bundle) if past else []
         self._notes = [*changes, *self._bundle.warnings, *warnings_for(config)]
         self._starting: asyncio.Task[None] | None = None
@@ -51,7 +54,8 @@ class Launch:
     async def run(self, folder: RunFolder, observers: Sequence[Observer]) -> None:
         """The caller holds the folder's lock."""
         self._starting = asyncio.current_task()
-        async with self._runtime(Setup(self._config, self._prompts, self._bundle, folder.path)) as runtime:
+        setup = Setup(self._config, self._prompts, self._bundle, self._checks, self._rule, folder.path)
+        async with self._runtime(setup) as runtime:
             isolation, _ = await asyncio.gather(runtime.start(), asyncio.to_thread(self._instrument.warm))
             with self._journal(folder, isolation=isolation) as journal:
                 recorder = Recorder(journal, observers)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from unrut.cohort.assessment import assess
-from unrut.cohort.brief import Brief
+from unrut.cohort.brief import Brief, Draft
 from unrut.cohort.toolkit import Toolkit
 from unrut.core.events import Noted, ProblemOpened, Rechecked
 from unrut.core.records import Artifact, Attempt, Position, Verdict
@@ -18,7 +18,7 @@ async def open_problem(problem: str, task: Task, dispatcher: Dispatcher) -> None
 
     async def scored(name: str, artifact: Artifact) -> Attempt:
         brief = Brief(position=Position(problem=problem, epoch=0, lineage=name, attempt=0), task=task)
-        return await dispatcher.perform(brief.position, partial(assess, brief, artifact))
+        return await dispatcher.perform(brief.position, partial(assess, brief, Draft(artifact=artifact)))
 
     baseline = await scored("initial", task.initial) if task.initial else None
     starts = {}

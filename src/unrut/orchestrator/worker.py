@@ -20,7 +20,8 @@ from unrut.core.events import Event
 from unrut.core.records import Isolation, Position
 from unrut.core.state import Recorded
 from unrut.evaluation.bundle import Bundle
-from unrut.evaluation.evaluator import open_evaluator
+from unrut.evaluation.checks import Checks
+from unrut.evaluation.evaluator import open_evaluator, open_rule
 from unrut.models.client import Client
 from unrut.models.errors import Unavailable
 from unrut.models.local_protocol import Generate
@@ -39,6 +40,8 @@ class Setup:
     config: Config
     prompts: Prompts
     bundle: Bundle
+    checks: Checks
+    rule: Bundle | None
     run_folder: Path
 
 
@@ -103,17 +106,21 @@ class Worker:
 
     async def start(self) -> Isolation:
         """Load the evaluator and check the models, so that what is wrong is found before anything is paid for."""
-        config, bundle = self._setup.config, self._setup.bundle
+        setup, config = self._setup, self._setup.config.evaluator
         loading = asyncio.ensure_future(asyncio.to_thread(self._checked_client))
+        enter, hidden, parallel = self._resources.enter_async_context, [setup.run_folder], 2 * self._cores
+        evaluator = rule = None
         try:
-            evaluator = await self._resources.enter_async_context(
-                open_evaluator(config.evaluator, bundle, hidden=[self._setup.run_folder], parallel=2 * self._cores)
-            )
+            if config.kind != "judge":
+                evaluator = await enter(open_evaluator(config, setup.bundle, hidden=hidden, parallel=parallel))
+            if setup.rule:
+                rule = await enter(open_rule(config, setup.rule, hidden=hidden, parallel=parallel))
         finally:
             await asyncio.wait([loading])
             loading.exception()
-        self._equipment = Equipment(self._setup.prompts, loading.result(), evaluator)
-        return evaluator.isolation
+        self._equipment = Equipment(setup.prompts, loading.result(), setup.checks, evaluator, rule)
+        sandboxed = evaluator or rule
+        return sandboxed.isolation if sandboxed else Isolation(mechanisms=("none needed, as no code is run",))
 
     async def begin(self, job: Job[Any]) -> Report:
         line = _Line()

@@ -55,6 +55,12 @@ class Config(Section):
     seed: int | None = None
     """Every call derives a seed of its own from this one. Unset, no seed is sent."""
 
+    @model_validator(mode="after")
+    def _scores_point_upwards(self) -> Self:
+        if self.task.direction == "minimize" and self.evaluator.kind in ("tests", "judge"):
+            raise ValueError(f'with "kind: {self.evaluator.kind}" a higher score is better, so remove task.direction')
+        return self
+
     def model_for(self, role: Role, intent: Intent | None = None) -> ModelConfig:
         if role != "actor":
             return self.model.model_copy(update={"prefill": None, "stop": ()}).under(self.roles.get(role))
