@@ -55,11 +55,11 @@ class Catalogue:
 
     def place_together(self, rows: Sequence[int], before: Sequence[str | None]) -> None:
         """Give each cluster the category whose exemplar it is most like, or found one on its most typical member."""
-        known = list(self._columns)
+        known = np.array(self._columns, dtype=int)
         position = {name: index for index, name in enumerate(self._names)}
         for group in cluster(self._similarity[np.ix_(rows, rows)], self._cut):
             members = [rows[index] for index in group]
-            block = self._similarity[np.ix_(members, known)]
+            block = self._similarity[np.ix_(np.array(members), known)]
             own = [self._owners.get(it) or self._closest(row, _TWINS) for it, row in zip(members, block, strict=True)]
             fit = block.mean(axis=0)
             for held, number in Counter(before[member] for member in members).items():
