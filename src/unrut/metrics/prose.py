@@ -1,52 +1,129 @@
-"""Embeds prose by its meaning, less the meaning of the task, which every reply shares."""
+"""Embeds prose by its meaning, less what the task gave to every reply, on one scale for all lengths."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import islice
 
 import numpy as np
 
 from unrut.core.records import Artifact
 from unrut.core.task import Task
 from unrut.metrics.embedding import Embedding, Encoder, Floats
+from unrut.metrics.wording import StartingText, letters, sample, sentences, telling_words
 
-# Leaves a reply that only repeats the task with a direction of its own, where it would have rounding noise.
-_TASK_KEPT = 0.05
-_WORD = re.compile(r"[^\W\d_]{3,20}")
-_CANDIDATE_WORDS = 12
+READ_WHOLE = 20_000
+"""In letters. A longer text is judged by a sample of that size from all over it, which bounds time and cost."""
+
+_CUT = 0.26
+# By length in letters, the cosine from which two texts say the same. Between these it goes by the logarithm.
+# Bare numbers and names are alike for being of one kind, and long replies for having one topic.
+_SAME_FROM = {2: 0.75, 8: 0.5, 20: _CUT, 60: _CUT, 400: 0.65, 2000: 0.75}
+# With no prompt the topic cannot be taken out, and brings any two replies about this much of the way together.
+_TOPIC = 0.25
+
+# Of a reply that lies along one part of the task, ridge / (1 + ridge) is left. That is never nothing, so a reply which
+# only repeats the task keeps a direction. A word may well be the answer too, so most of it stays.
+_WHOLE_RIDGE = 0.05
+_PASSAGE_RIDGE = 0.1
+_WORD_RIDGE = 2.0
+# Each part takes away a dimension, and a long prompt must leave most of them.
+_TASK_PASSAGES = 8
+_TASK_WORDS = 32
+
+# The k of `_calibrated`. Its features add noise of about 1 / sqrt(2 x frequencies) to a similarity.
+_SHARPNESS = 8
+_FREQUENCIES = 1024
+
+_CANDIDATE_WORDS = 8
 _KEY_WORDS = 4
 
 
 class ProseEmbedder:
-    cut = 0.35
-    doubt = (0.1, 0.1)
+    cut = _CUT
+    # Within this band, a pair of short replies is about as likely to be the same as not.
+    doubt = (0.06, 0.08)
 
     def __init__(self, task: Task, encoder: Encoder) -> None:
         self._encoder = encoder
-        self._task = self._meaning(task.prompt)
-        self._task_words = set(_WORD.findall(task.prompt.lower()))
+        self._start = StartingText(_text(task.initial or {}))
+        prompt = sample(task.prompt.strip(), READ_WHOLE)
+        self._ridges = _task_parts(prompt, sample(self._start.text, READ_WHOLE))
+        self._task_words = {word.lower() for word in telling_words(prompt)}
+        self._task_meanings: dict[str, Floats] = {}
 
     def embed(self, artifacts: Sequence[Artifact]) -> list[Embedding]:
-        # One at a time: a batch's padding would make a vector depend, in its last digits, on its neighbours.
-        return [self._embed("\n\n".join(artifact[path] for path in sorted(artifact))) for artifact in artifacts]
+        """Makes one call to the encoder. The task's parts go with the first."""
+        if not artifacts:
+            return []
+        texts = [sample(self._start.contribution(_text(artifact)), READ_WHOLE) for artifact in artifacts]
+        candidates = [self._candidate_words(text) for text in texts]
+        unread = [part for part in self._ridges if part not in self._task_meanings]
+        meanings = self._meanings([*unread, *texts, *(word for words in candidates for word in words)])
+        self._task_meanings |= {part: meanings[part] for part in unread}
+        embeddings = []
+        for text, words, own in zip(texts, candidates, self._less_task([meanings[it] for it in texts]), strict=True):
+            closest = sorted(words, key=lambda word: -float(meanings[word] @ own))
+            name = tuple(closest[:_KEY_WORDS]) or (" ".join(text.split())[:20] or "empty",)
+            embeddings.append(Embedding(_calibrated(own, self._same_from(text)), name))
+        return embeddings
 
-    def _embed(self, text: str) -> Embedding:
-        meaning = self._meaning(text)
-        vector = _unit(meaning - self._task * np.float32((1 - _TASK_KEPT) * (meaning @ self._task)))
-        return Embedding(vector, self._key_words(text, vector))
+    def _candidate_words(self, text: str) -> list[str]:
+        words = dict.fromkeys(word.lower() for word in telling_words(text))
+        return list(islice((word for word in words if word not in self._task_words), _CANDIDATE_WORDS))
 
-    def _meaning(self, text: str) -> Floats:
-        """The mean over chunks, since the model silently stops reading at its limit."""
-        return _unit(self._encoder.encode(self._encoder.split(text)).mean(axis=0))
+    def _meanings(self, texts: Iterable[str]) -> dict[str, Floats]:
+        """The mean over each text's pieces, since a model silently stops reading at its limit."""
+        pieces = {text: self._encoder.split(text) for text in texts}
+        distinct = list(dict.fromkeys(piece for its_pieces in pieces.values() for piece in its_pieces))
+        vectors = dict(zip(distinct, self._encoder.encode(distinct), strict=True))
+        return {text: _unit(np.mean([vectors[it] for it in its_pieces], axis=0)) for text, its_pieces in pieces.items()}
 
-    def _key_words(self, text: str, vector: Floats) -> tuple[str, ...]:
-        """The words closest in meaning to the whole. Length stands in for a list of stop words, in any language."""
-        counts = Counter(word for word in _WORD.findall(text.lower()) if word not in self._task_words)
-        words = sorted(counts, key=lambda word: -len(word) * counts[word] ** 0.25)[:_CANDIDATE_WORDS]
-        if not words:
-            return (" ".join(text.split())[:20] or "empty",)
-        closest = np.argsort(-(self._encoder.encode(words) @ vector), kind="stable")
-        return tuple(words[index] for index in closest[:_KEY_WORDS])
+    def _less_task(self, meanings: Sequence[Floats]) -> list[Floats]:
+        """What is left of each meaning after a ridge regression on the task's parts."""
+        if not self._ridges:
+            return list(meanings)
+        parts = np.array([self._task_meanings[part] for part in self._ridges], dtype=np.float64)
+        fit = np.linalg.solve(parts @ parts.T + np.diag(list(self._ridges.values())), parts)
+        return [_unit((meaning - fit @ meaning @ parts).astype(np.float32)) for meaning in meanings]
+
+    def _same_from(self, text: str) -> float:
+        cosine = float(np.interp(math.log(letters(text) or 1), np.log(list(_SAME_FROM)), list(_SAME_FROM.values())))
+        return cosine if self._ridges else cosine + _TOPIC * (1 - cosine)
+
+
+def _text(artifact: Artifact) -> str:
+    return "\n\n".join(artifact[path] for path in sorted(artifact)).strip()
+
+
+def _task_parts(prompt: str, start: str) -> Mapping[str, float]:
+    """Each text that replies may echo, and its ridge. Replies pick up single sentences as well as the gist."""
+    its_sentences = sentences(prompt)
+    step = math.ceil(len(its_sentences) / _TASK_PASSAGES) or 1
+    passages = (" ".join(its_sentences[at : at + step]) for at in range(0, len(its_sentences), step))
+    return (
+        dict.fromkeys(telling_words(prompt)[:_TASK_WORDS], _WORD_RIDGE)
+        | dict.fromkeys(passages, _PASSAGE_RIDGE)
+        | dict.fromkeys(filter(None, (prompt, start)), _WHOLE_RIDGE)
+    )
+
+
+def _calibrated(meaning: Floats, same_from: float) -> Floats:
+    """A unit vector whose dot product with another reaches the cut when their meanings' cosine reaches `same_from`.
+
+    At cosine c the product is s c + (1 - s) exp(-k (1 - c)), where s is solved for. The second term, from random
+    Fourier features (Rahimi and Recht, 2007), is next to nothing until texts are close, and lifts copies to 1.
+    """
+    close = math.exp(-_SHARPNESS * (1 - same_from))
+    share = float(np.clip((_CUT - close) / (same_from - close), 0, 1))
+    phases = _frequencies(len(meaning)) @ meaning
+    waves = np.concatenate([np.cos(phases), np.sin(phases)])
+    return np.concatenate([meaning * math.sqrt(share), waves * math.sqrt((1 - share) / _FREQUENCIES)])
+
+
+@cache
+def _frequencies(dimensions: int) -> Floats:
+    return np.random.default_rng(0).normal(0, math.sqrt(_SHARPNESS), (_FREQUENCIES, dimensions)).astype(np.float32)
 
 
 def _unit(vector: Floats) -> Floats:
