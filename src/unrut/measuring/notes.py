@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from unrut.core.text import count
 from unrut.measuring.items import Item, Name
 from unrut.measuring.measurement import GroupMeasurement
+from unrut.metrics.prose import READ_WHOLE
 
 
 def how_read(groups: Sequence[GroupMeasurement]) -> str:
@@ -19,6 +20,11 @@ def oddities(groups: Sequence[Sequence[Item]]) -> Iterator[str]:
     """The first case of each sort."""
     if empty := [item for items in groups for item in items if not item.text.strip()]:
         yield f"{count(len(empty), 'empty item')} did not count, starting with {empty[0].name}."
+    if long := [item for items in groups for item in items if len(item.text) > READ_WHOLE]:
+        yield (
+            f"{count(len(long), 'item is', 'items are')} long, starting with {long[0].name}. Code is read whole, and "
+            f"prose of over {READ_WHOLE:,} letters by a sample from all over it."
+        )
     prompted = ([item for item in items if item.prompt] for items in groups)
     if stray := next((item for items in prompted for item in items if item.prompt != items[0].prompt), None):
         yield (
