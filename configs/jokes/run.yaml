@@ -6,7 +6,7 @@ task:
 evaluator: {file: evaluate.py}
 model: {name: local/HuggingFaceTB/SmolLM2-360M-Instruct, temperature: 0.7, max_tokens: 120}
 roles:
-  planner: {max_tokens: 400}
+  planner: {max_tokens: 200, prefill: "1."}
 prompts: {system: system.j2, actor: actor.j2}
 cohort:
   size: 5

@@ -13,7 +13,6 @@ _MOST_FAMILIES = 40
 _BRIEF_LIMIT = 600
 _NAME_WORDS = 3
 _LIST_ITEM = re.compile(r"^\s{0,3}(?:\d+[.)]|[-*•])\s+(.{10,})$", re.MULTILINE)
-_JSON_ITEM = re.compile(r'"name"\s*:\s*"([^"\n]+)"\s*,\s*"(?:brief|description)"\s*:\s*"([^"\n]+)"')
 
 
 async def propose(brief: Brief, archived: Sequence[str], tools: Toolkit) -> dict[str, str] | str:
@@ -33,17 +32,17 @@ def _read(text: str) -> dict[str, str]:
         stem = "-".join(re.findall(r"\w{1,20}", (title or brief).lower())[:_NAME_WORDS]) or "intent"
         plan[stem if stem not in plan else f"{stem}-{len(plan) + 1}"] = clip(brief.strip(), _BRIEF_LIMIT)
     if len(plan) < 2:
-        raise Malformed('The field "intents" must list several objects, each with a "name" and a "brief".')
+        raise Malformed("The reply held no numbered list of families, each with its name and its brief.")
     return plan
 
 
 def _entries(text: str) -> list[tuple[str, str]]:
-    """Names and briefs, from the JSON that was asked for or else from what a weak model makes of it."""
+    """Names and briefs, from the list that was asked for, or from the JSON that some models prefer."""
     try:
         entries = _from_json(json_object(text).get("intents"))
     except Malformed:
         entries = []
-    if entries := entries or _JSON_ITEM.findall(text):
+    if entries:
         return entries
     items = (item.replace("**", "") for item in _LIST_ITEM.findall(re.sub(r"```.*?```", "", text, flags=re.DOTALL)))
     return [(item.partition(":")[0], item) for item in items]

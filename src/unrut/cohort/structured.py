@@ -1,4 +1,4 @@
-"""Asking a model for one JSON object, and once more if it gets it wrong."""
+"""Asking a model for a reply in a set form, and once more if it gets it wrong."""
 
 import json
 import re
@@ -35,7 +35,7 @@ async def ask_for(
     for _ in range(2):
         again = [
             Message(role="assistant", content=clip(text, _ECHO_LIMIT) or "(empty)"),
-            Message(role="user", content=f"{problem} Reply again, with the JSON object alone."),
+            Message(role="user", content=f"{problem} Reply again, in just the form that was asked for."),
         ]
         try:
             reply = await tools.ask(role, messages + again if problem else messages, model, tries=1)
