@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 from pydantic import TypeAdapter
 
 from unrut.core.errors import UnrutError
-from unrut.core.events import Evaluated, Event, Prompted, Replied, RunStarted
+from unrut.core.events import Evaluated, Event, Observed, Prompted, Replied, RunStarted
 from unrut.core.state import RunState
 
 FORMAT = 1
@@ -111,7 +111,7 @@ class Journal:
         """Record all of `events` or none."""
         with self._explained("written"), self._connection:
             for event in events:
-                position = event.position.key if isinstance(event, Prompted | Replied | Evaluated) else None
+                position = event.position.key if isinstance(event, Prompted | Replied | Observed | Evaluated) else None
                 self._connection.execute(
                     "INSERT INTO events (elapsed, kind, position, body) VALUES (?, ?, ?, ?)",
                     (elapsed, event.kind, position, event.model_dump_json(context=self._blobs)),

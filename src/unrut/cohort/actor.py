@@ -1,7 +1,11 @@
-"""The actor that answers with a single reply."""
+"""The actors: one reply, a ReAct agent with tools or in an environment, and a command-line agent."""
 
 from unrut.cohort.brief import Brief, Draft
+from unrut.cohort.command_agent import run_command_agent
 from unrut.cohort.consult import consult
+from unrut.cohort.environment_world import EnvironmentWorld
+from unrut.cohort.react import react
+from unrut.cohort.tool_world import ToolWorld
 from unrut.cohort.toolkit import Toolkit
 from unrut.core.records import Verdict
 from unrut.models.errors import ContextOverflow, Refused
@@ -9,6 +13,19 @@ from unrut.models.replies import read_artifact
 
 
 async def act(brief: Brief, tools: Toolkit) -> Draft:
+    if environment := tools.equipment.environment:
+        async with environment.episode(tools.problem.data if tools.problem else None) as episode:
+            return await react(brief, EnvironmentWorld(brief, episode, tools), tools)
+    match tools.config.actor.kind:
+        case "react":
+            return await react(brief, ToolWorld(brief, tools), tools)
+        case "command":
+            return await run_command_agent(brief, tools)
+        case "reply":
+            return await _reply(brief, tools)
+
+
+async def _reply(brief: Brief, tools: Toolkit) -> Draft:
     try:
         reply = await consult("actor", brief, tools)
     except ContextOverflow as error:

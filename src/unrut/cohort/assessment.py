@@ -24,6 +24,8 @@ async def assess(brief: Brief, draft: Draft, tools: Toolkit) -> Attempt:
         verdict=verdict,
         improved=brief.task.improves(verdict.told, to_beat, brief.min_gain),
         prediction=brief.probe.prediction if brief.probe else None,
+        trajectory=draft.trajectory,
+        workspace=draft.workspace,
         own_tests=brief.own_tests,
     )
 

@@ -20,6 +20,7 @@ class Exhibit(Record):
     score: float | None
     feedback: str
     judged: bool = False
+    trajectory: str | None = None
 
     @classmethod
     def of(cls, artifact: Artifact | None, verdict: Verdict) -> Self:
@@ -30,14 +31,15 @@ class Exhibit(Record):
 
     @classmethod
     def of_attempt(cls, attempt: Attempt) -> Self:
-        return cls.of(attempt.artifact, attempt.verdict)
+        return cls.of(attempt.artifact, attempt.verdict).but(trajectory=attempt.trajectory)
 
     @property
     def text(self) -> str:
         return "\n".join((self.artifact or {}).values()).strip()
 
     def compacted(self) -> Self:
-        return self.but(feedback=clip(self.feedback, _COMPACT_FEEDBACK_LIMIT))
+        trajectory = self.trajectory and clip(self.trajectory, 2 * _COMPACT_FEEDBACK_LIMIT)
+        return self.but(feedback=clip(self.feedback, _COMPACT_FEEDBACK_LIMIT), trajectory=trajectory)
 
 
 class Draft(Record):
@@ -45,6 +47,8 @@ class Draft(Record):
 
     artifact: Artifact | None = None
     verdict: Verdict | None = None
+    trajectory: str | None = None
+    workspace: Artifact | None = None
 
 
 class Brief(Record):
@@ -62,6 +66,8 @@ class Brief(Record):
     reflections: tuple[str, ...] = ()
     memory: Memory | None = None
     """None when the three questions are not to be put."""
+    workspace: Artifact | None = None
+    """The lineage's files as its last attempt left them, or as it starts with them. None if its actor has none."""
     own_tests: str | None = None
     probe: Probe | None = None
     """What this attempt is to evaluate, in place of asking the actor."""

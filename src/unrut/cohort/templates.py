@@ -26,6 +26,8 @@ _EXHIBIT = Exhibit(artifact={"solution.py": "pass\n"}, status="ok", score=1.0, f
 _PROMPTS: dict[str, dict[str, Any]] = {
     "system": {},
     "actor": {},
+    "react": {"tools": [], "native": False, "opening": None},
+    "command": {},
     "reflector": {"attempt": _EXHIBIT},
     "questioner": {"attempt": _EXHIBIT},
     "planner": {"number": 2, "archived": ["Sort it."]},
@@ -36,7 +38,7 @@ _PROMPTS: dict[str, dict[str, Any]] = {
     "referee": {},
 }
 # The other prompts go to models that stand outside the lineage.
-_WITH_SYSTEM = ("actor", "reflector", "questioner")
+_WITH_SYSTEM = ("actor", "react", "reflector", "questioner")
 
 
 class Prompts:
@@ -125,6 +127,7 @@ def _variables(brief: Brief) -> dict[str, Any]:
         "reflections": brief.reflections,
         "memory": brief.memory,
         "shown": brief.shown,
+        "workspace": brief.workspace,
         "edits": brief.edits,
         "polishing": brief.polishing,
     }

@@ -2,20 +2,19 @@
 
 import hashlib
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from unrut.cohort.templates import Prompts
-from unrut.core.config import Config, ModelConfig, Price, Role
-from unrut.core.events import CallFailed, Evaluated, Event, Noted, Prompted, Replied
-from unrut.core.records import Artifact, Message, Position, Reply, Verdict
+from unrut.cohort.equipment import Equipment
+from unrut.core.config import Config, Intent, ModelConfig, Price, Role
+from unrut.core.events import CallFailed, Evaluated, Event, Noted, Observed, Prompted, Replied
+from unrut.core.problem import Problem, Tests
+from unrut.core.records import Artifact, Message, Observation, Position, Reply, ToolSpec, Verdict
 from unrut.core.state import Recorded
-from unrut.evaluation.cases import Cases, Tests
-from unrut.evaluation.checks import Checks
-from unrut.evaluation.protocol import Evaluator
-from unrut.models.client import Client, input_bound
+from unrut.evaluation.cases import Cases
+from unrut.models.client import input_bound
 from unrut.models.errors import Unavailable
 from unrut.models.replies import visible_text
 
@@ -59,55 +58,71 @@ class Ledger(Protocol):
         """Commit, then wait for leave to call. Raises `Denied`."""
 
 
-@dataclass(frozen=True)
-class Equipment:
-    """What all the lineages on one worker share."""
-
-    prompts: Prompts
-    client: Client
-    checks: Checks
-    evaluator: Evaluator | None
-    """None where a judge scores."""
-    rule: Evaluator | None
-
-
 class Toolkit:
     """The tools of one attempt. Run again over the same `recorded`, it takes the same steps and pays for none."""
 
     def __init__(
-        self, equipment: Equipment, config: Config, ledger: Ledger, position: Position, recorded: Recorded
+        self,
+        equipment: Equipment,
+        config: Config,
+        problem: Problem | None,
+        ledger: Ledger,
+        position: Position,
+        recorded: Recorded,
     ) -> None:
+        self.equipment = equipment
         self.config = config
+        self.problem = problem
+        """In a suite. It holds the answers, so none of it belongs in a prompt but its documents."""
         self.prompts = equipment.prompts
-        self._client = equipment.client
         self.checks = equipment.checks
-        self._equipment = equipment
+        self._client = equipment.client
         self._ledger = ledger
         self._position = position
         self._recorded = recorded
 
+    def calls_tools_natively(self, intent: Intent | None) -> bool:
+        protocol, model = self.config.actor.protocol, self.config.model_for("actor", intent)
+        return not model.local and (protocol == "native" or (protocol == "auto" and self._client.has_tools(model)))
+
     async def ask(
-        self, role: Role, messages: list[Message], model: ModelConfig | None = None, *, tries: int = _TRIES_WHEN_EMPTY
+        self,
+        role: Role,
+        messages: list[Message],
+        model: ModelConfig | None = None,
+        *,
+        specs: Sequence[ToolSpec] = (),
+        tries: int = _TRIES_WHEN_EMPTY,
     ) -> Reply:
         """One step with a model, by default the role's. An empty reply is paid for like any other, and tried again."""
         model, step = model or self.config.model_for(role), self._next_step(role)
         for retry in range(tries):
-            reply = await self._reply(model, messages, step.but(retry=retry))
-            if reply.truncated or visible_text(reply):
+            reply = await self._reply(model, messages, specs, step.but(retry=retry))
+            if reply.truncated or reply.tool_calls or visible_text(reply):
                 break
         return reply
 
     async def evaluate(self, artifact: Artifact, own_tests: str | None = None) -> Verdict:
-        assert self._equipment.evaluator
-        cases = Cases(own=Tests(name="own_tests.py", source=own_tests) if own_tests else None)
-        return await self._verdict("evaluator", partial(self._equipment.evaluator.evaluate, artifact, cases))
+        assert self.equipment.evaluator
+        cases = Cases.of(self.problem).but(own=Tests(name="own_tests.py", source=own_tests) if own_tests else None)
+        return await self._verdict("evaluator", partial(self.equipment.evaluator.evaluate, artifact, cases))
 
     async def apply_rule(self, artifact: Artifact) -> str | None:
         """What the user's own check, if there is one, finds wrong."""
-        if not self._equipment.rule:
+        if not self.equipment.rule:
             return None
-        verdict = await self._verdict("rule", partial(self._equipment.rule.evaluate, artifact))
+        verdict = await self._verdict("rule", partial(self.equipment.rule.evaluate, artifact))
         return None if verdict.status == "ok" else verdict.feedback
+
+    async def observe(self, role: str, happen: Callable[[], Awaitable[Observation]]) -> Observation:
+        """One step in the world. It does not happen again once it is recorded."""
+        position = self._next_step(role)
+        if isinstance(observation := self._recorded.get(position.key), Observation):
+            return observation
+        await self._ledger.commit()
+        observation = await happen()
+        self._ledger.note(Observed(position=position, observation=observation))
+        return observation
 
     def note(self, message: str) -> None:
         """Tell the user something. It is said once, however many lineages note it."""
@@ -126,15 +141,17 @@ class Toolkit:
         self._ledger.note(Evaluated(position=position, verdict=verdict))
         return verdict
 
-    async def _reply(self, model: ModelConfig, messages: list[Message], position: Position) -> Reply:
+    async def _reply(
+        self, model: ModelConfig, messages: list[Message], specs: Sequence[ToolSpec], position: Position
+    ) -> Reply:
         if isinstance(reply := self._recorded.get(position.key), Reply):
             return reply
         failures = 0
         while True:
-            permit = await self._ledger.claim(self._claim(model, messages, failures))
+            permit = await self._ledger.claim(self._claim(model, input_bound(model, messages, specs), failures))
             try:
                 reply = await self._client.complete(
-                    model, messages, max_tokens=permit.max_tokens, seed=self._seed(position)
+                    model, messages, max_tokens=permit.max_tokens, seed=self._seed(position), specs=specs
                 )
             except Unavailable as error:
                 self._ledger.note(
@@ -154,11 +171,11 @@ class Toolkit:
                 )
                 return reply
 
-    def _claim(self, model: ModelConfig, messages: list[Message], failures: int) -> Claim:
+    def _claim(self, model: ModelConfig, input_tokens: int, failures: int) -> Claim:
         backoff = min(_LONGEST_BACKOFF, 2 ** min(failures, 10) / 4) if failures else 0
         return Claim(
             model=model.name,
-            input_tokens=input_bound(model, messages),
+            input_tokens=input_tokens,
             output_tokens=model.max_tokens or self._client.output_limit(model),
             limit_is_users=model.max_tokens is not None,
             price=self._client.price(model),

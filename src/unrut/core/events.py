@@ -11,6 +11,7 @@ from unrut.core.records import (
     Decision,
     Isolation,
     Message,
+    Observation,
     Position,
     Reading,
     Record,
@@ -115,6 +116,12 @@ class CallFailed(Record):
     message: Text
     overloaded: bool
     retry_after: float | None
+
+
+class Observed(Record):
+    kind: Literal["observed"] = "observed"
+    position: Position
+    observation: Observation
 
 
 class Evaluated(Record):
@@ -224,6 +231,7 @@ Event = Annotated[
     | Prompted
     | Replied
     | CallFailed
+    | Observed
     | Evaluated
     | AttemptFinished
     | AttemptDropped

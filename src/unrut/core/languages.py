@@ -18,6 +18,7 @@ _LANGUAGES = (
     (("julia", "jl"), (".jl",)),
     (("kotlin", "kt"), (".kt",)),
     (("ruby", "rb"), (".rb",)),
+    (("actions",), (".actions",)),
     (("text", "txt", "plaintext", "markdown", "md"), (".txt", ".md")),
 )
 _BY_NAME = {name: names[0] for names, _ in _LANGUAGES for name in names}

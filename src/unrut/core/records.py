@@ -82,13 +82,34 @@ class Position(Record):
         return f"{self.lineage}.{self.attempt}"
 
     @property
+    def job(self) -> str:
+        """Names the piece of work that this step belongs to."""
+        return f"{self.problem}/{self.attempt_id}"
+
+    @property
     def key(self) -> str:
         return f"{self.problem}/{self.epoch}/{self.attempt_id}/{self.step}/{self.role}/{self.retry}"
 
 
+class ToolSpec(Record):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema of an object."""
+
+
+class ToolCall(Record):
+    id: str
+    name: str
+    arguments: Text
+    """JSON, as the model wrote it."""
+
+
 class Message(Record):
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: Text
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
 
 
 class Usage(Record):
@@ -120,8 +141,23 @@ class Reply(Record):
     model: str
     text: Text
     reasoning: Text = ""
+    tool_calls: tuple[ToolCall, ...] = ()
     truncated: bool = False
     usage: Usage
+
+
+class Observation(Record):
+    """What came of one action: a tool's answer, an environment's step, or a command-line agent's whole turn."""
+
+    text: Text
+    changes: dict[str, Text | None] = {}
+    """To the workspace. None deletes a file."""
+    reward: float = 0
+    done: bool = False
+    failure: Status | None = None
+    """Set if the attempt cannot go on, with `text` saying why."""
+    usage: Usage | None = None
+    """What an agent spent on models that unrut does not call itself."""
 
 
 class Verdict(Record):
@@ -177,6 +213,10 @@ class Attempt(Record):
     """What was wrong with the reply, if the three questions were put and got no answers."""
     prediction: Text | None = None
     """What was expected of it, if it is a probe."""
+    trajectory: Text | None = None
+    """What an agent that acts did and saw, in short."""
+    workspace: Artifact | None = None
+    """Its lineage's files as it left them."""
     own_tests: Text | None = None
     """The tests that its lineage wrote for itself."""
 

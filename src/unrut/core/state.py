@@ -15,6 +15,7 @@ from unrut.core.events import (
     Event,
     Measured,
     Noted,
+    Observed,
     Planned,
     ProblemOpened,
     Rechecked,
@@ -26,11 +27,11 @@ from unrut.core.events import (
     Settled,
     Steered,
 )
-from unrut.core.records import Position, Reply, Usage, Verdict
+from unrut.core.records import Observation, Position, Reply, Usage, Verdict
 from unrut.core.search import Search
 
-Recorded = dict[str, Reply | Verdict]
-"""Replies and verdicts by the key of their position."""
+Recorded = dict[str, Reply | Observation | Verdict]
+"""Replies, observations and verdicts by the key of their position."""
 
 
 @dataclass(slots=True)
@@ -44,6 +45,7 @@ class RunState:
     usage: Usage = field(default_factory=Usage)
     lineages: int = 0
     finished: int = 0
+    evaluations: int = 0
     unusable: int = 0
     """Attempts in a row whose reply held no artifact."""
     unanswered: int = 0
@@ -71,7 +73,7 @@ class RunState:
             case ProblemOpened():
                 self.searches[event.problem] = Search(event.problem, event.task, event.baseline, event.starts)
             case Planned(position=position):
-                self.recorded.pop(position.attempt_id, None)
+                self.recorded.pop(position.job, None)
                 self.searches[position.problem].plans[position.epoch] = event.intents
             case Rechecked(position=position):
                 self.searches[position.problem].rechecked[event.attempt] = event.verdict
@@ -85,9 +87,13 @@ class RunState:
                 self.searches[position.problem].lineages[position.lineage].busy = True
             case Replied(position=position):
                 self.usage += event.reply.usage
-                self.recorded[position.attempt_id][position.key] = event.reply
+                self.recorded[position.job][position.key] = event.reply
+            case Observed(position=position):
+                self.usage += event.observation.usage or Usage()
+                self.recorded[position.job][position.key] = event.observation
             case Evaluated(position=position):
-                self.recorded[position.attempt_id][position.key] = event.verdict
+                self.evaluations += position.role == "evaluator"
+                self.recorded[position.job][position.key] = event.verdict
             case AttemptFinished(attempt=attempt):
                 self._close(attempt.position)
                 self.finished += 1
@@ -101,7 +107,7 @@ class RunState:
             case Embedded():
                 self.usage += event.usage
             case Settled(position=position):
-                self.recorded.pop(position.attempt_id, None)
+                self.recorded.pop(position.job, None)
                 self.searches[position.problem].rulings.add(*event.pair, same=event.same)
             case Decided():
                 self.searches[event.problem].decide(event)
@@ -115,5 +121,5 @@ class RunState:
 
     def _close(self, position: Position) -> None:
         del self.unfinished[position.attempt_id]
-        self.recorded.pop(position.attempt_id, None)
+        self.recorded.pop(position.job, None)
         self.searches[position.problem].lineages[position.lineage].busy = False

@@ -1,7 +1,7 @@
 """The task as the agents meet it, and the order of its scores."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
 from unrut.core.config import Config
@@ -16,6 +16,8 @@ class Task(Record):
     prompt: Text
     language: str = "python"
     initial: Artifact | None = None
+    artifact: str | None = None
+    """The file or folder of a workspace that is evaluated."""
     direction: Literal["maximize", "minimize"] = "maximize"
     target: float | None = None
     floor: float | None = None
@@ -23,14 +25,18 @@ class Task(Record):
 
     @classmethod
     def read(cls, config: Config) -> Self:
-        task = cls(**config.task.model_dump(exclude={"initial"}), initial=read_files(config.task.initial))
+        task = cls(**config.task.model_dump(exclude={"initial", "suite"}), initial=read_files(config.task.initial))
         if config.evaluator.kind == "tests":  # Passing every test is success, unless the user asks for less.
             return task.but(floor=0.0, target=1.0 if task.target is None else task.target)
+        if config.evaluator.kind == "environment":  # The artifact is what was done, and a reward of nothing no gain.
+            return task.but(language="actions", floor=0.0)
         return task
 
     @property
     def main_file(self) -> str:
         """The file that a reply's code replaces unless it names another."""
+        if self.artifact and (self.artifact in (self.initial or ()) or PurePosixPath(self.artifact).suffix):
+            return self.artifact
         return next(iter(self.initial)) if self.initial else f"solution{suffix_of(self.language)}"
 
     def merit(self, score: float | None) -> float:

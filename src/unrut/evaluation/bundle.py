@@ -11,7 +11,8 @@ from pathlib import Path
 
 from unrut.core.config import EvaluatorConfig
 from unrut.core.errors import ConfigError
-from unrut.evaluation.cases import Cases, Tests
+from unrut.core.problem import Tests
+from unrut.evaluation.cases import Cases
 from unrut.evaluation.pickling import pickle_function
 
 MOST_FILES = 1_000

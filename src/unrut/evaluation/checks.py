@@ -72,7 +72,7 @@ class Checks:
             return f"Line {error.lineno}, column {error.colno}: not JSON: {error.msg}."
         except (ValueError, RecursionError):
             return "The JSON is nested too deeply, or holds too long a number."
-        return None if self.schema is None else _schema_fault(document, self.schema)
+        return None if self.schema is None else schema_fault(document, self.schema)
 
 
 def _python_fault(path: str, text: str) -> str | None:
@@ -95,7 +95,8 @@ def _stumble(text: str, language: str) -> int | None:
     return node.start_point[0] + 1
 
 
-def _schema_fault(document: Any, schema: Any) -> str | None:
+def schema_fault(document: Any, schema: Any) -> str | None:
+    """Each field that does not fit, by its path."""
     import jsonschema
     import referencing.exceptions
 

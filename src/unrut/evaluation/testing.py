@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 from unrut.core.errors import ConfigError
+from unrut.core.problem import Tests
 from unrut.core.records import Artifact, Verdict
-from unrut.evaluation.cases import Cases, Tests
+from unrut.evaluation.cases import Cases
 from unrut.evaluation.protocol import Evaluator
 
 _UNSOLVED = "The task is not solved yet. Look for inputs that it handles wrongly, and for parts of the task it misses."

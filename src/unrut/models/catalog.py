@@ -24,6 +24,7 @@ class Listing:
     highest_price: Price | None
     max_output: int | None
     allows_prefill: bool
+    calls_tools: bool
 
 
 @functools.cache
@@ -45,6 +46,7 @@ def look_up(name: str) -> Listing:
         highest_price=_highest_price(entry),
         max_output=entry.get("max_output_tokens"),
         allows_prefill=bool(entry.get("supports_assistant_prefill")),
+        calls_tools=bool(entry.get("supports_function_calling")),
     )
 
 

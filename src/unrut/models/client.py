@@ -1,12 +1,13 @@
 """One try at one model call, through LiteLLM. Retries are the caller's, since each must pass the budget."""
 
 import asyncio
+import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from unrut.core.config import ModelConfig, Price
-from unrut.core.records import Message, Reply, Usage
+from unrut.core.records import Message, Reply, ToolCall, ToolSpec, Usage
 from unrut.core.text import well_formed
 from unrut.models.catalog import look_up
 from unrut.models.custom_provider import complete_locally
@@ -21,14 +22,18 @@ _BYTES_PER_TOKEN = 4
 # What a chat template may add: marks around each message, and a system prompt of its own.
 _TOKENS_PER_MESSAGE = 16
 _TOKENS_PER_CALL = 256
+_TOKENS_FOR_TOOLS = 1_024
 # Gemini takes no more than a signed 32-bit seed.
 _SEEDS = 2**31
 
 
-def input_bound(model: ModelConfig, messages: Sequence[Message]) -> int:
+def input_bound(model: ModelConfig, messages: Sequence[Message], specs: Sequence[ToolSpec] = ()) -> int:
     """The most input tokens that a call can be billed for. No token is shorter than a byte."""
-    texts = [message.content for message in messages] + ([model.prefill] if model.prefill else [])
-    return _TOKENS_PER_CALL + sum(_bytes(text) + _TOKENS_PER_MESSAGE for text in texts)
+    texts = [*(message.content for message in messages), model.prefill or ""]
+    texts += [call.model_dump_json() for message in messages for call in message.tool_calls]
+    texts += [spec.model_dump_json() for spec in specs]
+    overhead = _TOKENS_PER_CALL + _TOKENS_FOR_TOOLS * bool(specs)
+    return overhead + sum(_bytes(text) + _TOKENS_PER_MESSAGE for text in texts)
 
 
 class Client:
@@ -54,8 +59,17 @@ class Client:
         own = None if model.local is not None else look_up(model.name).max_output
         return min(own or _OUTPUT_LIMIT, _OUTPUT_LIMIT)
 
+    def has_tools(self, model: ModelConfig) -> bool:
+        return model.local is None and look_up(model.name).calls_tools
+
     async def complete(
-        self, model: ModelConfig, messages: Sequence[Message], *, max_tokens: int | None, seed: int | None
+        self,
+        model: ModelConfig,
+        messages: Sequence[Message],
+        *,
+        max_tokens: int | None,
+        seed: int | None,
+        specs: Sequence[ToolSpec] = (),
     ) -> Reply:
         """Make exactly one try. A failure is one of `unrut.models.errors`, or whatever a local model raised."""
         try:
@@ -63,7 +77,7 @@ class Client:
             async with asyncio.timeout(model.timeout):
                 if model.local is not None:
                     return await self._ask_local(model, self._local[model.local], messages, max_tokens, seed)
-                return await self._ask_hosted(model, messages, max_tokens, seed)
+                return await self._ask_hosted(model, messages, specs, max_tokens, seed)
         except TimeoutError:
             label = model.name if model.local is not None else Endpoint.of(model).label
             raise Unavailable(f"{label} gave no whole reply within its timeout of {model.timeout:g} s.") from None
@@ -88,11 +102,17 @@ class Client:
         )
 
     async def _ask_hosted(
-        self, model: ModelConfig, messages: Sequence[Message], max_tokens: int | None, seed: int | None
+        self,
+        model: ModelConfig,
+        messages: Sequence[Message],
+        specs: Sequence[ToolSpec],
+        max_tokens: int | None,
+        seed: int | None,
     ) -> Reply:
         endpoint = Endpoint.of(model)
         prefill = _hosted_prefill(model)
-        turns: list[dict[str, Any]] = [{"role": message.role, "content": message.content} for message in messages]
+        turns = [_turn(message) for message in messages]
+        tools = {"tools": [{"type": "function", "function": spec.model_dump()} for spec in specs]} if specs else {}
         if prefill:
             turns.append({"role": "assistant", "content": prefill, "prefix": True})
         try:
@@ -106,13 +126,16 @@ class Client:
                 num_retries=0,
                 # Equal prompts need replies of their own, even if the host program has turned LiteLLM's cache on.
                 caching=False,
+                **tools,
                 **_sampling(model, max_tokens, seed),
             )
         except Exception as error:  # noqa: BLE001 - LiteLLM's errors have no common base
             raise diagnose(error, endpoint) from None
 
         text, reasoning, finish_reason = _first_choice(response)
-        usage = self._usage(model, response, read="".join(turn["content"] for turn in turns), written=reasoning + text)
+        calls = tuple(_tool_calls(response, endpoint))
+        written = reasoning + text + "".join(call.arguments for call in calls)
+        usage = self._usage(model, response, read="".join(it.content for it in messages) + prefill, written=written)
         if finish_reason == "content_filter":
             # It is paid for, so it is a reply and no error, but what got past the filter is only a part.
             text = ""
@@ -123,6 +146,7 @@ class Client:
             model=model.name,
             text=endpoint.without_key(text),
             reasoning=endpoint.without_key(reasoning),
+            tool_calls=calls,
             truncated=finish_reason == "length",
             usage=usage,
         )
@@ -137,6 +161,33 @@ class Client:
         billed = None if model.price is not None or estimated else response._hidden_params.get("response_cost")
         usd = billed or _cost(self.price(model), *tokens)
         return Usage(calls=1, input_tokens=tokens[0], output_tokens=tokens[1], usd=usd, estimated=estimated)
+
+
+def _turn(message: Message) -> dict[str, Any]:
+    turn: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.tool_call_id:
+        turn["tool_call_id"] = message.tool_call_id
+    if message.tool_calls:
+        turn["content"] = message.content or None
+        turn["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": _as_json(call.arguments)}}
+            for call in message.tool_calls
+        ]
+    return turn
+
+
+def _as_json(arguments: str) -> str:
+    """Some providers reject a history in which the model's own arguments were malformed."""
+    try:
+        return arguments if isinstance(json.loads(arguments), dict) else "{}"
+    except (ValueError, RecursionError):
+        return "{}"
+
+
+def _tool_calls(response: Any, endpoint: Endpoint) -> Iterator[ToolCall]:
+    for call in (response.choices and response.choices[0].message.tool_calls) or ():
+        arguments = endpoint.without_key(call.function.arguments or "{}")
+        yield ToolCall(id=call.id, name=call.function.name or "", arguments=arguments)
 
 
 def _hosted_prefill(model: ModelConfig) -> str:

@@ -4,7 +4,7 @@ from unrut.archive.visibility import visible_to
 from unrut.cohort.brief import Brief, Exhibit
 from unrut.cohort.memory import remember
 from unrut.core.events import AttemptBegun
-from unrut.core.records import Attempt, Position
+from unrut.core.records import Artifact, Attempt, Position
 from unrut.core.search import Lineage, Search
 from unrut.core.state import RunState
 
@@ -44,6 +44,7 @@ def build_brief(state: RunState, begun: AttemptBegun) -> Brief:
         last=Exhibit.of_attempt(last) if last and last is not lineage.best and not last.improved else None,
         reflections=tuple(reflections[max(0, len(reflections) - state.config.cohort.memory) :]),
         memory=remember(own) if asks else None,
+        workspace=_workspace(search, lineage) if state.config.has_workspace else None,
         own_tests=own[-1].own_tests if own else None,
         probe=answers.probe if answers else None,
         shown=tuple(Exhibit.of_attempt(search.by_id[name]) for name in begun.shown),
@@ -52,6 +53,14 @@ def build_brief(state: RunState, begun: AttemptBegun) -> Brief:
         tried=tried,
         min_gain=state.config.controller.min_gain,
     )
+
+
+def _workspace(search: Search, lineage: Lineage) -> Artifact:
+    latest = next((it.workspace for it in reversed(lineage.attempts) if it.workspace is not None), None)
+    if latest is not None:
+        return latest
+    start = lineage.start
+    return (start.workspace or start.artifact if start else search.task.initial) or {}
 
 
 def _wants_edits(setting: str, best: Attempt | None) -> bool:

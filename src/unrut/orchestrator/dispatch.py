@@ -1,13 +1,14 @@
 """Seeing a job through on a worker: journalling what it reports, paying for its calls, and riding out setbacks."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from itertools import count
 from typing import TypeVar
 
 from unrut.cohort.toolkit import Claim, Permit, Toolkit
 from unrut.core.errors import UnrutError
 from unrut.core.events import CallFailed, Noted
+from unrut.core.problem import Problem
 from unrut.core.records import Position
 from unrut.models.errors import Unavailable
 from unrut.orchestrator.gate import Gate
@@ -22,7 +23,8 @@ _MOST_LOSSES = 3
 
 
 class Dispatcher:
-    def __init__(self, recorder: Recorder, runtime: Runtime, gate: Gate) -> None:
+    def __init__(self, recorder: Recorder, runtime: Runtime, gate: Gate, problems: Mapping[str, Problem]) -> None:
+        self._problems = problems
         self.recorder = recorder
         self._state = recorder.state
         self._runtime = runtime
@@ -32,10 +34,10 @@ class Dispatcher:
         self, position: Position, work: Callable[[Toolkit], Awaitable[T]], wanted: Callable[[], bool] = lambda: True
     ) -> T:
         """Run `work` to its end, over whatever it has paid for already. Once it is not `wanted`, it gets no more."""
-        losses = count(1)
+        problem, losses = self._problems.get(position.problem), count(1)
         while True:
             calls = self._state.usage.calls
-            job = Job(self._state.config, position, work, dict(self._state.recorded.get(position.attempt_id, {})))
+            job = Job(self._state.config, problem, position, work, dict(self._state.recorded.get(position.job, {})))
             try:
                 return await self._converse(job, wanted)
             except Unavailable as error:

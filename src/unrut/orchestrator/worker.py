@@ -12,17 +12,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from unrut.cohort.templates import Prompts
-from unrut.cohort.toolkit import Claim, Denied, Equipment, Permit, Toolkit
+from unrut.cohort.equipment import Pack, open_equipment
+from unrut.cohort.toolkit import Claim, Denied, Permit, Toolkit
 from unrut.core.config import Config
-from unrut.core.errors import ConfigError, UnrutError
+from unrut.core.errors import UnrutError
 from unrut.core.events import Event
+from unrut.core.problem import Problem
 from unrut.core.records import Isolation, Position
 from unrut.core.state import Recorded
-from unrut.evaluation.bundle import Bundle
-from unrut.evaluation.checks import Checks
-from unrut.evaluation.evaluator import open_evaluator, open_rule
-from unrut.models.client import Client
 from unrut.models.errors import Unavailable
 from unrut.models.local_protocol import Generate
 
@@ -37,25 +34,26 @@ class WorkerLost(Exception):
 class Setup:
     """All that a worker needs. It travels by value: there is no shared disk."""
 
-    config: Config
-    prompts: Prompts
-    bundle: Bundle
-    checks: Checks
-    rule: Bundle | None
+    pack: Pack
     run_folder: Path
+
+    @property
+    def config(self) -> Config:
+        return self.pack.config
 
 
 @dataclass(frozen=True)
 class Job(Generic[T]):
     config: Config
     """As it stands now, since a run can be steered."""
+    problem: Problem | None
     position: Position
     work: Callable[[Toolkit], Awaitable[T]]
     recorded: Recorded = field(default_factory=dict)
 
     @property
     def id(self) -> str:
-        return self.position.attempt_id
+        return self.position.job
 
 
 @dataclass(frozen=True)
@@ -105,22 +103,11 @@ class Worker:
         self._jobs: dict[str, tuple[_Line, asyncio.Task[None]]] = {}
 
     async def start(self) -> Isolation:
-        """Load the evaluator and check the models, so that what is wrong is found before anything is paid for."""
-        setup, config = self._setup, self._setup.config.evaluator
-        loading = asyncio.ensure_future(asyncio.to_thread(self._checked_client))
-        enter, hidden, parallel = self._resources.enter_async_context, [setup.run_folder], 2 * self._cores
-        evaluator = rule = None
-        try:
-            if config.kind != "judge":
-                evaluator = await enter(open_evaluator(config, setup.bundle, hidden=hidden, parallel=parallel))
-            if setup.rule:
-                rule = await enter(open_rule(config, setup.rule, hidden=hidden, parallel=parallel))
-        finally:
-            await asyncio.wait([loading])
-            loading.exception()
-        self._equipment = Equipment(setup.prompts, loading.result(), setup.checks, evaluator, rule)
-        sandboxed = evaluator or rule
-        return sandboxed.isolation if sandboxed else Isolation(mechanisms=("none needed, as no code is run",))
+        opening = open_equipment(
+            self._setup.pack, self._local, hidden=[self._setup.run_folder], parallel=2 * self._cores
+        )
+        self._equipment = await self._resources.enter_async_context(opening)
+        return self._equipment.isolation
 
     async def begin(self, job: Job[Any]) -> Report:
         line = _Line()
@@ -139,20 +126,9 @@ class Worker:
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._resources.aclose()
 
-    def _checked_client(self) -> Client:
-        client, config = Client(self._local), self._setup.config
-        for model in filter(None, (*config.models, config.instrument.hosted)):
-            client.check(model)
-            if config.budget.usd and client.price(model) is None:
-                raise ConfigError(
-                    f"budget.usd needs the price of {model.name}, which is not known. Give it beside the model's name, "
-                    "in dollars per million tokens: price: {input: 0.25, output: 2}"
-                )
-        return client
-
     async def _run(self, job: Job[Any], line: _Line) -> None:
         try:
-            tools = Toolkit(self._equipment, job.config, line, job.position, job.recorded)
+            tools = Toolkit(self._equipment, job.config, job.problem, line, job.position, job.recorded)
             line.report(done=True, result=await job.work(tools))
         except (Denied, Unavailable, UnrutError) as error:
             line.report(done=True, error=error)

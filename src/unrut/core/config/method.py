@@ -42,7 +42,9 @@ class CohortConfig(Section):
     size: Annotated[int, Field(ge=1, le=10_000)] = 8
     """Lineages that run side by side."""
     attempts: Count = 20
-    """Attempts per lineage. A spent lineage is archived, and its slot is dealt again."""
+    """Attempts per lineage. A spent lineage is archived, and its slot is dealt again. In a suite: the trials."""
+    problems: Count = 8
+    """In a suite: problems that are worked on side by side."""
     memory: Annotated[int, Field(ge=0, le=3)] = 3
     """Reflections that a lineage keeps. 0 turns reflection off."""
     intents: dict[Prose, Intent] | Literal["auto", "none"] = "auto"

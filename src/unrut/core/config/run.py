@@ -1,13 +1,14 @@
 """A whole run."""
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from unrut.core.config.actor import ActorConfig, BuiltInTool
 from unrut.core.config.fields import Count, Location, Positive, Section
 from unrut.core.config.method import CohortConfig, ControllerConfig, InstrumentConfig, Intent
 from unrut.core.config.models import ModelConfig, Overlay, Role
-from unrut.core.config.task import ActorConfig, EvaluatorConfig, TaskConfig, ValidationConfig
+from unrut.core.config.task import EvaluatorConfig, TaskConfig, ValidationConfig
 
 
 class Budget(Section):
@@ -56,10 +57,34 @@ class Config(Section):
     """Every call derives a seed of its own from this one. Unset, no seed is sent."""
 
     @model_validator(mode="after")
-    def _scores_point_upwards(self) -> Self:
+    def _parts_fit(self) -> Self:
         if self.task.direction == "minimize" and self.evaluator.kind in ("tests", "judge"):
             raise ValueError(f'with "kind: {self.evaluator.kind}" a higher score is better, so remove task.direction')
+        if self.evaluator.kind == "tests" and not (self.evaluator.file or self.evaluator.hidden or self.task.suite):
+            raise ValueError(
+                '"kind: tests" needs public tests in evaluator.file, hidden ones in evaluator.hidden, or both'
+            )
+        if self.evaluator.kind == "environment" and (self.actor.kind == "command" or self.task.initial):
+            raise ValueError("an environment is played step by step, with no command actor and no task.initial")
         return self
+
+    @property
+    def built_in_tools(self) -> tuple[BuiltInTool, ...]:
+        if self.actor.kind != "react" or self.evaluator.kind == "environment":
+            return ()
+        if self.actor.tools is not None:
+            return self.actor.tools
+        return () if self.task.language == "text" else get_args(BuiltInTool)
+
+    @property
+    def has_workspace(self) -> bool:
+        return self.actor.kind == "command" or bool({"python", "shell", "files"}.intersection(self.built_in_tools))
+
+    @property
+    def actor_grants(self) -> EvaluatorConfig:
+        """The terms of the actor's sandbox."""
+        own = self.actor.model_dump(include={"env", "network", "read", "python"}, exclude_none=True)
+        return self.evaluator.model_copy(update={**own, "timeout": self.actor.seconds})
 
     def model_for(self, role: Role, intent: Intent | None = None) -> ModelConfig:
         if role != "actor":

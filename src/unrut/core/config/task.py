@@ -1,5 +1,6 @@
 """What is to be done, and how it is scored."""
 
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -9,13 +10,24 @@ from unrut.core.config.models import Overlay
 from unrut.core.languages import canonical
 
 
+def _inside(path: str) -> str:
+    pure = PurePosixPath(path)
+    if pure.is_absolute() or ".." in pure.parts:
+        raise ValueError("it is a path inside the workspace, such as solution.py")
+    return pure.as_posix()
+
+
 class TaskConfig(Section):
     prompt: Prose
-    """What the agents are asked to do. It is plain text, never a template."""
+    """What the agents are asked to do. It is plain text, never a template. In a suite, each problem follows it."""
+    suite: Location | None = None
+    """A JSON Lines file of problems. Each gets a cohort of its own."""
     language: Annotated[Prose, AfterValidator(canonical)] = "python"
     """`text` for prose, or the name of the programming language."""
     initial: Locations = ()
     """The file or files that every lineage starts from. Their score is the baseline."""
+    artifact: Annotated[Prose, AfterValidator(_inside)] | None = None
+    """The file or folder of a workspace that is evaluated. By default all of it."""
     direction: Literal["maximize", "minimize"] = "maximize"
     """Whether a higher or a lower score is better."""
     target: float | None = None
@@ -23,10 +35,11 @@ class TaskConfig(Section):
 
 
 class EvaluatorConfig(Section):
-    kind: Literal["python", "command", "tests", "judge"] = "python"
+    kind: Literal["python", "command", "tests", "judge", "environment"] = "python"
     """How an artifact is scored."""
     file: Location | None = None
-    """For `python`: the file that defines `evaluate(path)`. For `tests`: the public tests, which steer."""
+    """For `python`: the file that defines `evaluate(path)`. For `tests`: the public tests, which steer. For
+    `environment`: the file that defines `make_env(problem)`."""
     command: Command | None = None
     """For `command`: the words to run. `{path}` stands for the artifact, which otherwise comes last."""
     hidden: Location | None = None
@@ -67,8 +80,8 @@ class EvaluatorConfig(Section):
             raise ValueError(f'"kind: {self.kind}" takes no "file"')
         if self.kind != "tests" and (self.hidden or self.self_written):
             raise ValueError('"hidden" and "self_written" belong to "kind: tests"')
-        if self.kind == "tests" and not (self.file or self.hidden):
-            raise ValueError('"kind: tests" needs tests: public ones in "file", hidden ones in "hidden", or both')
+        if self.kind == "environment" and not self.file:
+            raise ValueError('"kind: environment" needs a "file" that defines make_env(problem)')
         if (self.kind == "judge" or self.panel) and not self.rubric:
             raise ValueError('a judge needs a "rubric"')
         return self
@@ -83,8 +96,3 @@ class ValidationConfig(Section):
     """A Python file whose `validate(path)` returns what is wrong, or None. It runs in the sandbox."""
     repairs: Annotated[int, Field(ge=0, le=5)] = 1
     """Short turns in which the `repairer` model may mend an artifact that fails a check."""
-
-
-class ActorConfig(Section):
-    edits: Literal["auto", "whole", "replace"] = "auto"
-    """What the actor is asked for: whole files, search-and-replace edits, or by `auto` edits once a program is long."""

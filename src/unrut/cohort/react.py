@@ -1,0 +1,95 @@
+"""ReAct (Yao et al., arXiv 2210.03629): think, act, read the observation, and act again."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from unrut.cohort.brief import Brief, Draft
+from unrut.cohort.toolkit import Toolkit
+from unrut.cohort.trajectory import Step, Trajectory
+from unrut.core.records import Message, Reply, ToolCall, ToolSpec, Verdict
+from unrut.models.actions import Turn
+from unrut.models.errors import ContextOverflow, Refused
+from unrut.models.replies import visible_text
+
+_MOST_COMPACTIONS = 3
+_MOST_CALLS_IN_A_STEP = 8
+_CUT_OFF = "Your reply was cut off at the token limit (max_tokens), so nothing was done. Be briefer."
+_REPEATING = "You have done just this before, with the same result. Do something else."
+_LAST_STEP = "The next step is your last."
+
+
+class World(Protocol):
+    """What an agent acts on: tools and a workspace, or an environment."""
+
+    specs: Sequence[ToolSpec]
+
+    @property
+    def is_over(self) -> bool: ...
+
+    async def opening(self) -> str | None:
+        """What the agent sees before it acts."""
+
+    def read(self, text: str) -> Turn:
+        """A reply in the plain-text protocol."""
+
+    async def perform(self, call: ToolCall) -> str: ...
+
+    def conclude(self, answer: str) -> str | None:
+        """Take a reply that holds no action as the final answer, or say why it is none."""
+
+    def draft(self, ending: str | None) -> Draft:
+        """What the attempt comes to. `ending` says why it was stopped, if it was."""
+
+
+async def react(brief: Brief, world: World, tools: Toolkit) -> Draft:
+    limit = tools.config.actor.steps
+    trajectory = Trajectory(native=tools.calls_tools_natively(brief.intent))
+    opening = await world.opening()
+    ending = None
+    try:
+        while not world.is_over and not ending:
+            reply = await _think(brief, opening, world, trajectory, tools)
+            trajectory.steps.append(await _step(reply, world, trajectory.native))
+            if trajectory.is_stuck:
+                ending = "It was stopped for repeating one action with the same result."
+            elif len(trajectory.steps) >= limit:
+                ending = f"It reached the limit of {limit} steps."
+    except (ContextOverflow, Refused) as error:
+        if not trajectory.steps:
+            status = "refused" if isinstance(error, Refused) else "context_overflow"
+            return Draft(verdict=Verdict.model_validate({"status": status, "feedback": str(error)}))
+        ending = f"It could not go on: {error}"
+    return world.draft(None if world.is_over else ending).but(trajectory=trajectory.transcript())
+
+
+async def _think(brief: Brief, opening: str | None, world: World, trajectory: Trajectory, tools: Toolkit) -> Reply:
+    model, specs = tools.config.model_for("actor", brief.intent), world.specs
+    compactions = 0
+    while True:
+        start = tools.prompts.messages("react", brief, tools=specs, native=trajectory.native, opening=opening)
+        messages = _with_reminders(start + trajectory.messages(), trajectory, tools.config.actor.steps)
+        try:
+            return await tools.ask("actor", messages, model, specs=specs if trajectory.native else ())
+        except ContextOverflow:
+            if (compactions := compactions + 1) > _MOST_COMPACTIONS:
+                raise
+            brief = brief.compacted()
+            trajectory.shrink()
+
+
+def _with_reminders(messages: list[Message], trajectory: Trajectory, limit: int) -> list[Message]:
+    reminders = [_REPEATING] * (trajectory.repeats > 1) + [_LAST_STEP] * (len(trajectory.steps) == limit - 1)
+    return [*messages[:-1], messages[-1].but(content="\n\n".join([messages[-1].content, *reminders]))]
+
+
+async def _step(reply: Reply, world: World, native: bool) -> Step:
+    text = visible_text(reply)
+    if reply.truncated:
+        return Step(text, (), (_CUT_OFF,))
+    turn = Turn(text, reply.tool_calls[:_MOST_CALLS_IN_A_STEP]) if reply.tool_calls else world.read(text)
+    if turn.answer is not None:
+        objection = world.conclude(turn.answer)
+        return Step(turn.said, (), (objection,) if objection else ())
+    observations = [await world.perform(call) if not world.is_over else "It is over." for call in turn.calls]
+    # A model that has native calls may still write one as text. It has no id, and goes back as the text that it was.
+    return Step(turn.said, turn.calls if reply.tool_calls or not native else (), tuple(observations))
