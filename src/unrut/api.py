@@ -18,10 +18,10 @@ from unrut.measuring.measurement import Measurement
 from unrut.measuring.recognition import Kind
 from unrut.measuring.sources import Source
 from unrut.orchestrator.amendments import amended, relocated
-from unrut.orchestrator.controller import ending
 from unrut.orchestrator.foreground import run_in_foreground
 from unrut.orchestrator.launch import Launch
 from unrut.orchestrator.log import json_log
+from unrut.orchestrator.pacing import ending
 from unrut.orchestrator.recorder import Observer
 
 

@@ -1,13 +1,15 @@
 """A run as its user gets it: the result, in Python and in JSON, and the best artifact as files."""
 
+import hashlib
+import re
 import shutil
 from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
 from unrut.archive.folder import RunFolder
+from unrut.archive.solve_rates import SuiteResult, suite_result
 from unrut.core.records import Answers, Artifact, Attempt, Decision, Isolation, Reading, Record, Usage
-from unrut.core.search import Search
 from unrut.core.state import RunState
 
 
@@ -15,6 +17,8 @@ class AttemptResult(Record):
     """A finished attempt, or the starting program, whose `id` is `initial.0`."""
 
     id: str
+    problem: str | None
+    """In a suite."""
     epoch: int
     lineage: str
     intent: str | None
@@ -33,6 +37,9 @@ class AttemptResult(Record):
     """To the three questions: `for`, `against`, `check`, `decision` and `hypothesis`."""
     prediction: str | None
     """What its lineage expected of it, if it is a probe."""
+    trajectory: str | None
+    """What an agent that acts did and saw, in short."""
+    usage: Usage
 
 
 class Result(Record):
@@ -50,6 +57,8 @@ class Result(Record):
     """Each category's colour in every view, as #rrggbb."""
     readings: list[Reading]
     decisions: list[Decision]
+    suite: SuiteResult | None
+    evaluations: int
     false_positive_rate: float | None
     """Of the attempts that passed all of their self-written tests, the share that failed a deciding one."""
     usage: Usage
@@ -70,20 +79,23 @@ def read_result(folder: RunFolder) -> Result:
         state = journal.fold()
     searches = state.searches.values()
     verdicts = (attempt.verdict for search in searches for attempt in search.attempts)
+    bests = [(search.task.merit(search.best.score), search.best) for search in searches if search.best]
     self_tested = state.config.evaluator.self_written
     passed_own = [it.score != 1 for it in verdicts if self_tested and it.metrics.get("own") == 1]
     return Result(
         path=folder.path,
         state=state.ended.state if state.ended else "running" if live else "crashed",
         stop_reason=state.ended.reason if state.ended else None,
-        best=next((_outward(search, search.best) for search in searches if search.best), None),
-        baseline=next((_outward(search, search.baseline) for search in searches if search.baseline), None),
-        portfolio=[_outward(search, it) for search in searches for it in search.best_per_category(search.attempts)],
-        attempts=[_outward(search, it) for search in searches for it in search.attempts],
+        best=_outward(state, max(bests, key=lambda it: it[0])[1]) if bests else None,
+        baseline=next((_outward(state, search.baseline) for search in searches if search.baseline), None),
+        portfolio=[_outward(state, it) for search in searches for it in search.best_per_category(search.attempts)],
+        attempts=[_outward(state, it) for search in searches for it in search.attempts],
         colors={name: colour for search in searches for name, colour in search.colors.items()},
         readings=[reading for search in searches for reading in search.readings],
         decisions=[decision for search in searches for decision in search.decisions],
         false_positive_rate=fmean(passed_own) if passed_own else None,
+        suite=suite_result(state),
+        evaluations=state.evaluations,
         usage=state.usage,
         seconds=state.elapsed,
         isolation=state.started.isolation,
@@ -92,10 +104,16 @@ def read_result(folder: RunFolder) -> Result:
 
 
 def write_best(folder: RunFolder, state: RunState) -> None:
+    shutil.rmtree(folder.best, ignore_errors=True)
     for search in state.searches.values():
         if search.best and search.best.artifact:
-            shutil.rmtree(folder.best, ignore_errors=True)
-            _write(search.best.artifact, folder.best)
+            _write(search.best.artifact, folder.best / folder_name(search.problem))
+
+
+def folder_name(name: str) -> str:
+    """A name that is safe as one part of a path. No two names get the same."""
+    safe = re.sub(r"[^\w-]", lambda match: f"%{ord(match[0]):02X}", name, flags=re.ASCII)
+    return safe if len(safe) <= 100 else f"{safe[:80]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
 def _write(artifact: Artifact, root: Path) -> None:
@@ -110,10 +128,11 @@ def _answers(answers: Answers) -> dict[str, str | None]:
     return {"for": answers.supporting, "against": answers.opposing, **rest}
 
 
-def _outward(search: Search, attempt: Attempt) -> AttemptResult:
-    artifact = attempt.artifact
+def _outward(state: RunState, attempt: Attempt) -> AttemptResult:
+    artifact, search = attempt.artifact, state.searches[attempt.position.problem]
     return AttemptResult(
         id=attempt.id,
+        problem=search.problem or None,
         epoch=attempt.position.epoch,
         lineage=attempt.position.lineage,
         intent=attempt.intent,
@@ -127,4 +146,6 @@ def _outward(search: Search, attempt: Attempt) -> AttemptResult:
         judged=attempt.verdict.judged,
         answers=_answers(attempt.answers) if attempt.answers else None,
         prediction=attempt.prediction,
+        trajectory=attempt.trajectory,
+        usage=state.costs.get(attempt.position.job, Usage()),
     )

@@ -33,6 +33,8 @@ class Launched(Record):
     evaluator_digests: dict[str, str]
     """Kept so that scores from a changed evaluator can be told from the old ones."""
     evaluator_is_function: bool
+    problems: int = 0
+    """How many there are, in a suite."""
     folder: str
     """Where the run was, so that a task which has moved along with it can be found."""
 
@@ -52,6 +54,13 @@ class ProblemOpened(Record):
     baseline: Attempt | None
     starts: dict[str, Attempt] = {}
     """The scored starting programs of the intents that have their own."""
+
+
+class ProblemClosed(Record):
+    """A suite's problem is solved, or has had its trials."""
+
+    kind: Literal["problem_closed"] = "problem_closed"
+    problem: str
 
 
 class Planned(Record):
@@ -224,6 +233,7 @@ Event = Annotated[
     RunStarted
     | Resumed
     | ProblemOpened
+    | ProblemClosed
     | Planned
     | Dealt
     | Retired

@@ -17,6 +17,7 @@ from unrut.core.events import (
     Noted,
     Observed,
     Planned,
+    ProblemClosed,
     ProblemOpened,
     Rechecked,
     Replied,
@@ -27,7 +28,7 @@ from unrut.core.events import (
     Settled,
     Steered,
 )
-from unrut.core.records import Observation, Position, Reply, Usage, Verdict
+from unrut.core.records import Attempt, Observation, Position, Reply, Usage, Verdict
 from unrut.core.search import Search
 
 Recorded = dict[str, Reply | Observation | Verdict]
@@ -42,12 +43,17 @@ class RunState:
     elapsed: float = 0.0
     """Seconds of running time at the latest event."""
     searches: dict[str, Search] = field(default_factory=dict)
+    open: dict[str, Search] = field(default_factory=dict)
+    """The searches that are still going on."""
+    costs: dict[str, Usage] = field(default_factory=dict)
+    """By the job that they were spent on."""
     usage: Usage = field(default_factory=Usage)
     lineages: int = 0
     finished: int = 0
     evaluations: int = 0
     unusable: int = 0
     """Attempts in a row whose reply held no artifact."""
+    latest: Attempt | None = None
     unanswered: int = 0
     """Times in a row that the three questions got no answers."""
     unfinished: dict[str, AttemptBegun] = field(default_factory=dict)
@@ -71,7 +77,11 @@ class RunState:
                 self.started, self.config, self.ended = event, event.config, None
                 self.unusable = self.unanswered = 0
             case ProblemOpened():
-                self.searches[event.problem] = Search(event.problem, event.task, event.baseline, event.starts)
+                search = Search(event.problem, event.task, event.baseline, event.starts)
+                self.searches[event.problem] = self.open[event.problem] = search
+            case ProblemClosed():
+                search = self.open.pop(event.problem)
+                search.archive(list(search.live))
             case Planned(position=position):
                 self.recorded.pop(position.job, None)
                 self.searches[position.problem].plans[position.epoch] = event.intents
@@ -86,17 +96,17 @@ class RunState:
                 self.unfinished[position.attempt_id] = event
                 self.searches[position.problem].lineages[position.lineage].busy = True
             case Replied(position=position):
-                self.usage += event.reply.usage
+                self._charge(position, event.reply.usage)
                 self.recorded[position.job][position.key] = event.reply
             case Observed(position=position):
-                self.usage += event.observation.usage or Usage()
+                self._charge(position, event.observation.usage or Usage())
                 self.recorded[position.job][position.key] = event.observation
             case Evaluated(position=position):
                 self.evaluations += position.role == "evaluator"
                 self.recorded[position.job][position.key] = event.verdict
             case AttemptFinished(attempt=attempt):
                 self._close(attempt.position)
-                self.finished += 1
+                self.finished, self.latest = self.finished + 1, attempt
                 self.unusable = self.unusable + 1 if attempt.artifact is None else 0
                 self.unanswered = 0 if attempt.answers else self.unanswered + (attempt.unanswered is not None)
                 self.searches[attempt.position.problem].finish(attempt, self.config.controller.min_gain)
@@ -118,6 +128,10 @@ class RunState:
                 self.notes.append(event.message)
             case RunEnded():
                 self.ended = event
+
+    def _charge(self, position: Position, usage: Usage) -> None:
+        self.usage += usage
+        self.costs[position.job] = self.costs.get(position.job, Usage()) + usage
 
     def _close(self, position: Position) -> None:
         del self.unfinished[position.attempt_id]

@@ -1,6 +1,8 @@
 """Text from outside, made safe to store and short enough to show."""
 
 import codecs
+import gzip
+import zlib
 from pathlib import Path
 
 from unrut.core.errors import ConfigError
@@ -17,10 +19,10 @@ _MARKS = (
 def read_text(path: Path, *, limit: int) -> str:
     """Read a user's file of at most `limit` bytes, whatever its byte-order mark and line ends, in any locale."""
     try:
-        with path.open("rb") as file:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             data = file.read(limit + 1)
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise ConfigError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}.") from None
     if len(data) > limit:
         raise ConfigError(f"{path}: larger than the limit of {limit / 1e6:g} MB.")
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")

@@ -62,7 +62,7 @@ class _Progress:
 
     def _is_new_best(self, attempt: Attempt, state: RunState) -> bool:
         """A gain too small to show in print is no news."""
-        if attempt is not state.searches[attempt.position.problem].best or words.score(attempt.score) == self._best:
+        if not any(attempt is it.best for it in _sole_search(state)) or words.score(attempt.score) == self._best:
             return False
         self._best = words.score(attempt.score)
         return True
@@ -85,7 +85,7 @@ class _Progress:
                 return "best", "green", f"{words.score(attempt.score)} by {attempt.id}{intent}"
             case events.Decided(decision=decision) if decision.kind != "stop":
                 return decision.kind, "bold magenta", decision.reason
-            case events.Planned(intents=intents) if intents:
+            case events.Planned(intents=intents) if intents and not state.started.problems:
                 return "plan", "bold", event.reason
             case events.Steered(command=command) if command.changes and not event.refusal:
                 return "steered", "bold", ", ".join(f"{key} = {value}" for key, value in command.changes.items())
@@ -99,7 +99,8 @@ class _Progress:
 
 def _line(state: RunState) -> str:
     facts = [f"{min(1, share_spent(state)):.0%} of the budget", words.spend(state.finished, state.usage)]
-    for search in state.searches.values():
+    facts += [_solved(state)] if state.started.problems else []
+    for search in _sole_search(state):
         facts += [f"best {words.score(search.best.score if search.best else None)}", _variety(search)]
     return f"{words.duration(state.elapsed):>6} {'progress':<9}{'; '.join(facts)}"
 
@@ -112,7 +113,9 @@ def _panel(state: RunState) -> RenderableType:
     grid.add_column(style="dim", no_wrap=True)
     grid.add_row("Budget", budget)
     grid.add_row("Spent", Text(words.spend(state.finished, state.usage)))
-    for search in state.searches.values():
+    if state.started.problems:
+        grid.add_row("Suite", _solved(state))
+    for search in _sole_search(state):
         grid.add_row("Best", Text(words.score(search.best.score if search.best else None), "bold green"))
         grid.add_row(f"Epoch {search.epoch.number}", Text(_variety(search)))
         if search.reading:
@@ -120,6 +123,15 @@ def _panel(state: RunState) -> RenderableType:
             colors = search.colors
             grid.add_row("", Text("  ").join(words.chip(f"{n} in {name}", colors[name]) for name, n in largest))
     return Group(Text(), grid)
+
+
+def _sole_search(state: RunState) -> list[Search]:
+    return [state.searches[""]] if "" in state.searches else []
+
+
+def _solved(state: RunState) -> str:
+    solved = sum(it.task.reached_by(it.best.score) for it in state.searches.values() if it.best)
+    return f"{solved} solved, and {len(state.searches) - len(state.open)} finished, of {state.started.problems}"
 
 
 def _variety(search: Search) -> str:

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from unrut.archive.export import Result
 from unrut.archive.folder import RunFolder
+from unrut.archive.solve_rates import SuiteResult
 from unrut.core.text import count
 from unrut.dashboard import words
 
@@ -18,7 +19,7 @@ def summary(result: Result) -> RenderableType:
     lines = [Text.assemble((result.state.capitalize() + ".", f"bold {_STYLES[result.state]}"), " ", _why(result))]
     lines += [Text(words.inert(line)) for line in _facts(result)]
     lines += [Text(words.inert(f"Note: {note}"), "yellow") for note in result.notes]
-    table = [_portfolio(result)] if result.portfolio else []
+    table = [_trials(result.suite)] if result.suite else [_portfolio(result)] if result.portfolio else []
     return Group(*lines, *table)
 
 
@@ -38,7 +39,11 @@ def _why(result: Result) -> str:
 
 def _facts(result: Result) -> list[str]:
     cost = f"{words.spend(len(result.attempts), result.usage)}, in {words.duration(result.seconds)}"
-    if result.best is None:
+    if suite := result.suite:
+        facts = [
+            f"Solved {len(suite.solved)} of {count(suite.problems, 'problem')}; {suite.finished} are finished. Spent: {cost}."
+        ]
+    elif result.best is None:
         facts = [f"No valid result from {cost}."]
     elif result.best == result.baseline:
         facts = [f"Nothing beat the starting program's {words.score(result.best.score)} in {cost}."]
@@ -51,7 +56,7 @@ def _facts(result: Result) -> list[str]:
         facts.append(
             f"{result.false_positive_rate:.0%} of the attempts that passed their own tests failed the real ones."
         )
-    if readings := [reading for reading in result.readings if reading.enough_evidence]:
+    if readings := [reading for reading in result.readings if reading.enough_evidence and not result.suite]:
         # The polish concentrates a cohort on purpose, which says nothing of how the search went.
         last = next((reading for reading in reversed(readings) if reading.planned < 1), readings[-1])
         facts.append(
@@ -63,6 +68,13 @@ def _facts(result: Result) -> list[str]:
     if acts := [count(kinds.count(kind), noun) for kind, noun in nouns.items() if kind in kinds]:
         facts.append(f"The controller made {', '.join(acts)}.")
     return facts
+
+
+def _trials(suite: SuiteResult) -> Table:
+    table = Table("By trial", "Solved", "Solve rate", "Spent up to then", box=box.SIMPLE_HEAD)
+    for it in suite.trials:
+        table.add_row(str(it.trial), str(it.solved), f"{it.solve_rate:.1%}", words.spend(it.attempts, it.usage))
+    return table
 
 
 def _portfolio(result: Result) -> Table:

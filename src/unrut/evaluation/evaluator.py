@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import json
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -23,6 +24,7 @@ from unrut.evaluation.scratch import Scratch
 from unrut.evaluation.testing import TestsEvaluator
 
 _PLACEHOLDER = "{path}"
+_PROBLEM = "{problem}"
 _TEST_RUNNER = Path(inside.__file__).with_name("testing.py")
 _ARTIFACT = "artifact"
 _DEEPEST_PATH = 50
@@ -46,7 +48,7 @@ async def open_evaluator(
     name = f"The evaluator {bundle.entry or ('command' if command else 'function')}"
     read = verdicts.of_command if command else verdicts.of_function
     async with _loaded(name, terms, partial(_install, bundle, command, "evaluate")) as sandbox:
-        yield _SandboxedEvaluator(sandbox, terms, command or [_PLACEHOLDER], read, parallel)
+        yield _SandboxedEvaluator(sandbox, terms, command or [_PLACEHOLDER, _PROBLEM], read, parallel)
 
 
 @asynccontextmanager
@@ -90,7 +92,10 @@ class _SandboxedEvaluator:
         try:
             async with self._turns, self._sandbox.scratch() as scratch:
                 path = _write(artifact, scratch.path / _ARTIFACT)
-                arguments = [word.replace(_PLACEHOLDER, str(path)) for word in self._words]
+                problem = scratch.path / "problem.json"
+                if cases and cases.problem is not None and any(_PROBLEM in word for word in self._words):
+                    problem.write_text(json.dumps(cases.problem))
+                arguments = [it.replace(_PLACEHOLDER, str(path)).replace(_PROBLEM, str(problem)) for it in self._words]
                 outcome = await self._sandbox.run(arguments, scratch)
         except _Rejected as error:
             return Verdict(status="error", feedback=str(error))

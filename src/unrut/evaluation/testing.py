@@ -35,7 +35,9 @@ class TestsEvaluator:
 
     async def evaluate(self, artifact: Artifact, cases: Cases | None = None) -> Verdict:
         cases = self._given.but(**{name: it for name, it in cases or () if it})
-        public, own, hidden = [await self._run(artifact, it) for it in (cases.public, cases.own, cases.hidden)]
+        sets = (cases.public, cases.own, cases.hidden)
+        preamble = next((tests.preamble for tests in sets if tests and tests.preamble), "")
+        public, own, hidden = [await self._run(artifact, tests, preamble) for tests in sets]
         steering = {label: it for label, it in (("tests", public), ("tests of your own", own)) if it}
         if failure := next((it for it in steering.values() if it.status != "ok"), None):
             return failure
@@ -56,7 +58,7 @@ class TestsEvaluator:
             metrics={name: it.score or 0.0 for name, it in (("public", public), ("own", own)) if it},
         )
 
-    async def _run(self, artifact: Artifact, tests: Tests | None) -> Verdict | None:
+    async def _run(self, artifact: Artifact, tests: Tests | None, preamble: str) -> Verdict | None:
         if tests is None:
             return None
         request = {
@@ -64,6 +66,7 @@ class TestsEvaluator:
             "main": self._main_file,
             "name": tests.name,
             "tests": tests.source,
+            "preamble": preamble,
             "pytest": tests.is_pytest,
         }
         return await self._runner.evaluate({"request.json": json.dumps(request)})

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 from unrut.archive.visibility import archive_best
 from unrut.core.config import Every
-from unrut.core.events import Decided, Event, Noted, Retired, RunEnded
+from unrut.core.events import Decided, Event, Noted, Retired
 from unrut.core.records import Reading
 from unrut.core.search import Lineage, Search
 from unrut.core.state import RunState
 from unrut.core.text import count
-from unrut.orchestrator.budget import attempts_left, can_begin, spent_reason
+from unrut.orchestrator.budget import attempts_left, can_begin
 from unrut.orchestrator.collapse import concentrated, leaders, lone_rut, stalled, standings
 from unrut.orchestrator.dealing import fill, replace
+from unrut.orchestrator.pacing import trials_left
 from unrut.orchestrator.polish import polish
 
 _RESTART_SHARE = 4 / 5
-_FEWEST_UNUSABLE = 8
 _DOUBT = (
     "Epoch {epoch} looks collapsed, but the reading rests mostly on unsure pairs, so it is not restarted. "
     "With instrument.settle, a model decides those pairs."
@@ -28,36 +28,11 @@ def decide(state: RunState, search: Search) -> list[Event]:
         return []
     if search.polish:
         return polish(state, search)
-    for rule in (polish, _remedy, _retire, fill, _reveal):
+    # A suite's problem is solved or not, so there is nothing to polish, and a lineage's limit is the problem's.
+    for rule in (_remedy, fill, _reveal) if state.config.task.suite else (polish, _remedy, _retire, fill, _reveal):
         if events := rule(state, search):
             return events
     return []
-
-
-def ending(state: RunState) -> RunEnded | None:
-    """Why the run is over, if its results so far say that it is."""
-    config = state.config
-    for search in state.searches.values():
-        if search.best and search.task.reached_by(search.best.score):
-            return RunEnded(state="finished", reason=f"The target of {search.task.target:g} is reached.")
-    out_of_attempts = config.budget.attempts is not None and state.finished >= config.budget.attempts
-    if state.unusable >= max(_FEWEST_UNUSABLE, 2 * config.cohort.size) or (
-        out_of_attempts and state.unusable == state.finished
-    ):
-        why = next(search.attempts[-1].verdict.feedback for search in state.searches.values() if search.attempts)
-        reason = f"The last {count(state.unusable, 'attempt')} gave nothing to evaluate. The last one: {why}"
-        return RunEnded(state="failed", reason=reason)
-    if out_of_attempts:
-        return RunEnded(state="finished", reason=spent_reason("attempts", state.finished))
-    return None
-
-
-def awaits_reading(state: RunState, lineage: Lineage) -> bool:
-    """Whether a lineage must pause for a reading: spending may not outrun the controller, nor a reveal come late."""
-    controller = state.config.controller
-    after = controller.reveal_after
-    reveal_is_near = lineage.awaits_reveal and after != "never" and len(lineage.attempts) in (after, 2 * after)
-    return lineage.unread >= (1 if reveal_is_near else controller.patience)
 
 
 def restart(
@@ -84,7 +59,7 @@ def _remedy(state: RunState, search: Search) -> list[Event]:
 
 def _restart_on_schedule(state: RunState, search: Search, every: int) -> list[Event]:
     size = state.config.cohort.size
-    if search.epoch.attempts < every * size or not _funds(state, size, each=every):
+    if search.epoch.attempts < every * size or not _funds(state, search, size, each=every):
         return []
     return restart(search, f"The epoch has had its {count(every, 'attempt')} per lineage.")
 
@@ -108,7 +83,7 @@ def _remedy_collapse(state: RunState, search: Search, reading: Reading) -> list[
         if ended := list(dict.fromkeys([*_followers(state, search, rut), *lone])):
             events = _reassign(state, search, ended, f"{why}.", [rut, *lone.values()], evidence)
             return events or _unfunded(state, search)
-    if not _funds(state, config.cohort.size):
+    if not _funds(state, search, config.cohort.size):
         return _unfunded(state, search)
     again = ", even after a reassignment" if search.epoch.reassigned else ""
     return restart(search, f"{why}{again}.", ruts=[rut], evidence=evidence)
@@ -122,7 +97,7 @@ def _remedy_lone_collapse(state: RunState, search: Search) -> list[Event]:
     why = f"No gain and no change of approach in {config.controller.lineage_patience} attempts: {stuck}."
     ruts = list(lone.values())
     if config.cohort.size == 1:
-        return restart(search, why, ruts=ruts) if _funds(state, 1) else _unfunded(state, search)
+        return restart(search, why, ruts=ruts) if _funds(state, search, 1) else _unfunded(state, search)
     return _reassign(state, search, list(lone), why, ruts) if config.controller.reassign else []
 
 
@@ -148,7 +123,7 @@ def _reassign(
     ruts: list[str],
     evidence: dict[str, float] | None = None,
 ) -> list[Event]:
-    if not _funds(state, len(ended)):
+    if not _funds(state, search, len(ended)):
         return []
     dealt = replace(state, search, ended)
     names = dict.fromkeys(slot.intent_name for slot in dealt.slots if slot.intent_name)
@@ -161,11 +136,11 @@ def _reassign(
     ]
 
 
-def _funds(state: RunState, lineages: int, *, each: int | None = None) -> bool:
+def _funds(state: RunState, search: Search, lineages: int, *, each: int | None = None) -> bool:
     """Whether new lineages can make `patience` attempts each before the polish begins."""
     controller = state.config.controller
     needed = lineages * min(controller.patience, each or controller.patience)
-    return attempts_left(state, keeping=controller.polish) >= needed
+    return min(attempts_left(state, keeping=controller.polish), trials_left(state, search)) >= needed
 
 
 def _unfunded(state: RunState, search: Search) -> list[Event]:

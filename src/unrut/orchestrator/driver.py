@@ -2,7 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine
+from collections import deque
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,15 +12,17 @@ from unrut.archive.folder import RunFolder
 from unrut.cohort.reflexion import attempt
 from unrut.cohort.toolkit import Denied
 from unrut.core.errors import UnrutError
-from unrut.core.events import AttemptBegun, AttemptDropped, AttemptFinished, Decided, Noted, RunEnded
+from unrut.core.events import AttemptBegun, AttemptDropped, AttemptFinished, Decided, Noted, ProblemClosed, RunEnded
+from unrut.core.problem import Problem
 from unrut.core.search import Search
 from unrut.core.task import Task
 from unrut.orchestrator.briefing import begin_attempt, build_brief
 from unrut.orchestrator.budget import can_begin, spent_reason
-from unrut.orchestrator.controller import awaits_reading, decide, ending
+from unrut.orchestrator.controller import decide
 from unrut.orchestrator.dealing import needs_plan
 from unrut.orchestrator.dispatch import Dispatcher
 from unrut.orchestrator.gate import Gate
+from unrut.orchestrator.pacing import ending, is_closed, may_begin
 from unrut.orchestrator.phases import open_problem, recheck
 from unrut.orchestrator.planning import plan
 from unrut.orchestrator.readings import Reader, reading_is_due
@@ -35,13 +38,16 @@ _GRACE = 5.0
 class Driver:
     """It starts from whatever the journal holds, so a new run and a resumed one are driven alike."""
 
-    def __init__(self, folder: RunFolder, recorder: Recorder, runtime: Runtime, task: Task) -> None:
+    def __init__(
+        self, folder: RunFolder, recorder: Recorder, runtime: Runtime, task: Task, problems: Mapping[str, Problem]
+    ) -> None:
         self._folder = folder
         self._recorder = recorder
         self._state = recorder.state
-        self._task = task
+        tasks = {name: problem.task for name, problem in problems.items()} or {"": task}
+        self._waiting = deque(item for item in tasks.items() if item[0] not in self._state.searches)
         self._gate = Gate(self._state, lambda reason: self.stop(RunEnded(state="finished", reason=reason)))
-        self._dispatcher = Dispatcher(recorder, runtime, self._gate)
+        self._dispatcher = Dispatcher(recorder, runtime, self._gate, problems)
         self._readers: dict[str, Reader] = {}
         self._jobs: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._changed = asyncio.Event()
@@ -77,15 +83,24 @@ class Driver:
         for command in self._folder.drain():
             if command.id not in self._state.obeyed and obey(command, self._recorder) and command.action == "stop":
                 self.stop(RunEnded(state="finished", reason="The user asked the run to stop."))
+        for search in [search for search in self._state.open.values() if is_closed(self._state, search)]:
+            self._recorder.record(ProblemClosed(problem=search.problem))
+            self._spawn("last reading", search.problem, partial(self._read_last, search))
         if end := ending(self._state):
             self.stop(end)
         if self._ending:
             return
-        if not self._state.searches:
-            self._spawn("opening", "", partial(open_problem, "", self._task, self._dispatcher))
-        for search in self._state.searches.values():
+        for search in self._state.open.values():
             self._advance(search)
+        self._open_problems()
         self._gate.let_through()
+
+    def _open_problems(self) -> None:
+        busy = len(self._state.open.keys() | {name for kind, name in self._jobs if kind == "opening"})
+        for _ in range(self._state.config.cohort.problems - busy):
+            if self._waiting and can_begin(self._state):
+                problem, task = self._waiting.popleft()
+                self._spawn("opening", problem, partial(open_problem, problem, task, self._dispatcher))
 
     def _advance(self, search: Search) -> None:
         if reading_is_due(self._state, search):
@@ -95,7 +110,7 @@ class Driver:
         if needs_plan(self._state, search) and can_begin(self._state):
             self._spawn("plan", search.problem, partial(plan, search, self._dispatcher))
         for lineage in search.live.values():
-            if not lineage.busy and not awaits_reading(self._state, lineage) and can_begin(self._state):
+            if may_begin(self._state, search, lineage):
                 begun = begin_attempt(search, lineage)
                 self._recorder.record(begun)
                 self._spawn("attempt", begun.position.attempt_id, partial(self._attempt, begun))
@@ -116,6 +131,15 @@ class Driver:
         if search.problem not in self._readers:
             self._readers[search.problem] = Reader(search, self._dispatcher)
         return self._readers[search.problem]
+
+    async def _read_last(self, search: Search) -> None:
+        if earlier := self._jobs.get(("reading", search.problem)):
+            await asyncio.wait([earlier])
+        try:
+            await self._reader(search).read(closing=True)
+        except UnrutError as error:
+            self._recorder.record(Noted(message=f"The closing reading failed: {error}"))
+        del self._readers[search.problem]
 
     def _spawn(self, kind: str, name: str, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Start a job, unless it is under way."""
@@ -150,10 +174,9 @@ class Driver:
         self._jobs.clear()
 
     async def _close(self, end: RunEnded) -> None:
-        for search in self._state.searches.values():
-            try:
-                await self._reader(search).read(closing=True)
-            except UnrutError as error:
-                self._recorder.record(Noted(message=f"The closing reading failed: {error}"))
-            self._recorder.record(Decided(problem=search.problem, decision=search.decision("stop", end.reason)))
-        self._recorder.record(end)
+        searches = list(self._state.searches.values())
+        for search in searches:
+            if search.problem in self._state.open or search.measured < len(search.attempts):
+                await self._read_last(search)
+        stops = (Decided(problem=it.problem, decision=it.decision("stop", end.reason)) for it in searches[-1:])
+        self._recorder.record(*stops, end)

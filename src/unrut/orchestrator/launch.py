@@ -10,17 +10,16 @@ from typing import Any
 from unrut.archive.export import write_best
 from unrut.archive.folder import RunFolder
 from unrut.archive.journal import Journal
-from unrut.cohort.templates import Prompts
+from unrut.cohort.equipment import Pack
 from unrut.core.config import Config
 from unrut.core.events import Noted, Resumed, RunEnded, RunStarted
 from unrut.core.state import RunState
+from unrut.core.suite import read_suite
 from unrut.core.task import Task, read_files
-from unrut.evaluation.bundle import gather, gather_rule
-from unrut.evaluation.checks import Checks
 from unrut.metrics.reading import Instrument
 from unrut.orchestrator.amendments import consequences
 from unrut.orchestrator.driver import Driver
-from unrut.orchestrator.preflight import changes_since, warnings_for
+from unrut.orchestrator.preflight import changes_since, digests_of, warnings_for
 from unrut.orchestrator.ray_runtime import ray_runtime
 from unrut.orchestrator.recorder import Observer, Recorder
 from unrut.orchestrator.runtime import Runtime, inline_runtime
@@ -34,19 +33,19 @@ class Launch:
         self._config = config
         self._is_function = function is not None
         self._past = past
-        if past and past.searches:
-            self._task = next(iter(past.searches.values())).task
+        if past and "" in past.searches:
+            self._task = past.searches[""].task
         else:
             self._task = Task.read(config)
             for intent in config.cohort.written.values():
                 read_files(intent.initial)
-        self._prompts = Prompts.load(config.prompts, self._task)
-        self._instrument = Instrument(self._task, config.instrument)
-        self._bundle = gather(config.evaluator, function, list(self._task.initial or [self._task.main_file]))
-        self._checks = Checks.load(config)
-        self._rule = gather_rule(config.evaluator, config.validation.rule) if config.validation.rule else None
-        changes = changes_since(past, config, self._bundle) if past else []
-        self._notes = [*changes, *self._bundle.warnings, *warnings_for(config)]
+        self._problems = read_suite(config, self._task)
+        typical = next((problem.task for problem in self._problems.values()), self._task)
+        self._instrument = Instrument(typical, config.instrument)
+        self._pack = Pack.of(config, typical, function)
+        self._digests = digests_of(self._pack.evaluator, self._problems)
+        changes = changes_since(past, config, self._pack.evaluator.entry, self._digests) if past else []
+        self._notes = [*changes, *self._pack.evaluator.warnings, *warnings_for(config)]
         self._starting: asyncio.Task[None] | None = None
         self._driver: Driver | None = None
         self._interrupts = 0
@@ -54,16 +53,15 @@ class Launch:
     async def run(self, folder: RunFolder, observers: Sequence[Observer]) -> None:
         """The caller holds the folder's lock."""
         self._starting = asyncio.current_task()
-        setup = Setup(self._config, self._prompts, self._bundle, self._checks, self._rule, folder.path)
-        async with self._runtime(setup) as runtime:
+        async with self._runtime(Setup(self._pack, folder.path)) as runtime:
             isolation, _ = await asyncio.gather(runtime.start(), asyncio.to_thread(self._instrument.warm))
             with self._journal(folder, isolation=isolation) as journal:
                 recorder = Recorder(journal, observers)
                 recorder.record(*(Noted(message=message) for message in self._notes))
                 before = self._past.config if self._past else self._config
-                for search in recorder.state.searches.values():
+                for search in recorder.state.open.values():
                     recorder.record(*consequences(recorder.state, search, before))
-                self._driver = Driver(folder, recorder, runtime, self._task)
+                self._driver = Driver(folder, recorder, runtime, self._task, self._problems)
                 await self._driver.run()
                 write_best(folder, recorder.state)
 
@@ -84,7 +82,8 @@ class Launch:
             "version": version("unrut"),
             "time": time.time(),
             "config": self._config,
-            "evaluator_digests": self._bundle.digests,
+            "evaluator_digests": self._digests,
+            "problems": len(self._problems),
             "evaluator_is_function": self._is_function,
             "folder": str(folder.path),
         }

@@ -1,14 +1,19 @@
 """What a user is told before a run begins or goes on."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from unrut.core.config import Config
 from unrut.core.errors import ConfigError
+from unrut.core.problem import Problem
 from unrut.core.state import RunState
 from unrut.core.text import clip
 from unrut.evaluation.bundle import Bundle
 from unrut.orchestrator.amendments import differences
+
+_SUITE = "suite of problems"
 
 
 def warnings_for(config: Config) -> list[str]:
@@ -31,12 +36,17 @@ def warnings_for(config: Config) -> list[str]:
     return warnings
 
 
-def changes_since(past: RunState, config: Config, bundle: Bundle) -> list[str]:
+def digests_of(bundle: Bundle, problems: Mapping[str, Problem]) -> dict[str, str]:
+    """Of all that decides a score."""
+    suite = hashlib.sha256("".join(problem.model_dump_json() for problem in problems.values()).encode())
+    return bundle.digests | ({_SUITE: suite.hexdigest()} if problems else {})
+
+
+def changes_since(past: RunState, config: Config, entry: str | None, digests: Mapping[str, str]) -> list[str]:
     """What is not as it was when the run stopped. A change to the evaluator's own code is refused."""
-    before, now = past.started.evaluator_digests, bundle.digests
-    changed = [name for name, digest in before.items() if now.get(name) != digest]
+    changed = [name for name, digest in past.started.evaluator_digests.items() if digests.get(name) != digest]
     evaluator = config.evaluator
-    named = {bundle.entry, *(evaluator.command or ()), *(path.name for path in (evaluator.hidden,) if path)}
+    named = {_SUITE, entry, *(evaluator.command or ()), *(path.name for path in (evaluator.hidden,) if path)}
     for name in named.intersection(changed) if past.finished else ():
         raise ConfigError(
             f"The evaluator's {name} has changed since the run stopped, so new scores could not be compared with the "

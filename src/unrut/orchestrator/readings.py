@@ -18,9 +18,9 @@ from unrut.core.search import Search
 from unrut.core.state import RunState
 from unrut.metrics.reading import Instrument, Survey
 from unrut.orchestrator.collapse import planned_concentration
-from unrut.orchestrator.controller import awaits_reading
 from unrut.orchestrator.dispatch import Dispatcher
 from unrut.orchestrator.findings import ignored_intents
+from unrut.orchestrator.pacing import awaits_reading
 
 _READINGS_PER_ROUND = 4
 

@@ -49,9 +49,9 @@ def obey(command: Command, recorder: Recorder) -> bool:
     except ConfigError as error:
         recorder.record(Steered(command=command, refusal=str(error)))
         return False
-    restarting = [search for search in state.searches.values() if command.action == "restart" and search.live]
+    restarting = [search for search in state.open.values() if command.action == "restart" and search.live]
     restarts = (event for search in restarting for event in restart(search, "The user asked for a restart."))
     recorder.record(Steered(command=command, config=config), *restarts)
-    for search in state.searches.values():
+    for search in state.open.values():
         recorder.record(*consequences(state, search, before))
     return True

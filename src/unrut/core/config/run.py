@@ -66,6 +66,10 @@ class Config(Section):
             )
         if self.evaluator.kind == "environment" and (self.actor.kind == "command" or self.task.initial):
             raise ValueError("an environment is played step by step, with no command actor and no task.initial")
+        if self.actor.kind == "command" and (self.budget.usd or self.budget.tokens or self.budget.calls):
+            raise ValueError(
+                "a command agent calls its model itself, so only budget.attempts and budget.minutes can hold"
+            )
         return self
 
     @property

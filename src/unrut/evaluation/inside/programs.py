@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.machinery
 import importlib.util
 import inspect
+import json
 import os
 import pickle
 import shutil
@@ -70,11 +71,26 @@ def _import_function(file: str, name: str) -> Callable[..., object]:
     function: Callable[..., object] | None = getattr(_import(module_name, path), name, None)
     if not callable(function):
         raise Unloadable(f"{path.name} must define a function {name}(path).")
-    try:
-        inspect.signature(function).bind("path")
-    except TypeError:
-        raise Unloadable(f"{name} in {path.name} must take one argument, a path.") from None
+    if not (_takes(function, 1) or _takes(function, 2)):
+        raise Unloadable(f"{name} in {path.name} must take one argument, a path.")
     return function
+
+
+def _takes(function: Callable[..., object], number: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(number))
+    except TypeError:
+        return False
+    return True
+
+
+def _with_problem(function: Callable[..., object], path: str, problem: str = "") -> object:
+    """A second argument names the file of a suite's problem. It may hold the answer, so it is gone before the call."""
+    if not Path(problem).is_file():
+        return function(path)
+    data = json.loads(Path(problem).read_text())
+    Path(problem).unlink()
+    return function(path, data) if _takes(function, 2) else function(path)
 
 
 def _unpickle(pickled: str, cloudpickle: str, version: list[int]) -> Callable[..., object]:
@@ -99,7 +115,7 @@ def _call(function: Callable[..., object], freshness: Freshness, arguments: list
     job = os.getpid()
     freshness.restore()
     try:
-        value = function(*arguments)
+        value = _with_problem(function, *arguments)
         if inspect.iscoroutine(value):
             import asyncio  # Slow to import, and seldom needed.
 

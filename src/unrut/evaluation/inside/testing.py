@@ -40,7 +40,7 @@ def evaluate(request: str) -> dict[str, Any]:
     if job["pytest"]:
         outcomes = _run_pytest(job["name"], job["tests"])
     else:
-        outcomes = _run_asserts(job["tests"], _imported(job["main"]))
+        outcomes = _run_asserts(job["tests"], _imported(job["main"], job["preamble"]))
     failures = [outcome for outcome in outcomes if outcome]
     if not outcomes:
         return {"error": "No test was run."}
@@ -53,10 +53,11 @@ def evaluate(request: str) -> dict[str, Any]:
     }
 
 
-def _imported(main: str) -> dict[str, Any]:
+def _imported(main: str, preamble: str) -> dict[str, Any]:
     module = sys.modules[Path(main).stem] = ModuleType(Path(main).stem)
     module.__file__ = main
     if main.endswith(".py"):
+        exec(compile(preamble, "task", "exec", dont_inherit=True), vars(module))
         exec(compile(Path(main).read_text(), main, "exec", dont_inherit=True), vars(module))
     return vars(module)
 

@@ -1,0 +1,127 @@
+"""Reads a suite: a file of problems in unrut's own form, or in that of HumanEval, MBPP or HotpotQA."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from unrut.core.config import Config
+from unrut.core.errors import ConfigError
+from unrut.core.problem import Problem, Tests
+from unrut.core.task import Task
+from unrut.core.text import read_text
+
+_SIZE_LIMIT = 100_000_000
+_MOST_PROBLEMS = 20_000
+
+# Exact match as question-answering benchmarks count it: apart from case, punctuation, articles and spacing.
+_ANSWER_TEST = """
+import re, string
+def plain(text):
+    text = "".join(character for character in text.lower() if character not in string.punctuation)
+    return re.sub(r"\\b(a|an|the)\\b", " ", text).split()
+assert plain(open({file!r}).read()) == plain({answer!r})
+"""
+
+
+def read_suite(config: Config, task: Task) -> dict[str, Problem]:
+    """The problems by id. Each is `task` with its own text added."""
+    path = config.task.suite
+    problems: dict[str, Problem] = {}
+    for number, (where, row) in enumerate(_rows(path) if path else (), start=1):
+        try:
+            problem = _problem(_Row(row, where), str(number), task, config)
+        except (TypeError, ValueError, KeyError) as error:
+            raise ConfigError(f"{where}: this problem is not in a form that unrut reads: {error}.") from None
+        if problem.id in problems:
+            raise ConfigError(f'{where}: the id "{problem.id}" is used twice.')
+        if number > _MOST_PROBLEMS:
+            raise ConfigError(f"{path}: a suite may have {_MOST_PROBLEMS:,} problems.")
+        problems[problem.id] = problem
+    if path and not problems:
+        raise ConfigError(f"{path}: there are no problems in it.")
+    return problems
+
+
+class _Row:
+    def __init__(self, data: Any, where: str) -> None:
+        if not isinstance(data, dict):
+            raise ConfigError(f"{where}: a problem is a JSON object.")
+        self.data: dict[str, Any] = data
+        self.where = where
+
+    def text(self, *names: str) -> str:
+        """The first of these fields that is there, or an empty text."""
+        name = next((name for name in names if self.data.get(name) is not None), "")
+        value = self.data.get(name, "")
+        if isinstance(value, list) and all(isinstance(line, str) for line in value):
+            return "\n".join(value)
+        if isinstance(value, dict | list):
+            raise ConfigError(f'{self.where}: "{name}" must be text.')
+        return str(value)
+
+    def tests(self, name: str, source: str) -> Tests | None:
+        return Tests.parse(source, name, where=self.where) if source.strip() else None
+
+
+def _rows(path: Path) -> Iterator[tuple[str, Any]]:
+    text = read_text(path, limit=_SIZE_LIMIT)
+    # MBPP and HotpotQA also come as one JSON array.
+    whole = re.match(r"\s*\[", text)
+    for number, line in enumerate([text] if whole else text.split("\n"), start=1):
+        try:
+            rows = json.loads(line) if line.strip() else None
+        except (ValueError, RecursionError) as error:
+            at = number + getattr(error, "lineno", 1) - 1
+            raise ConfigError(f"{path}:{at}: not JSON: {getattr(error, 'msg', 'it is nested too deeply')}.") from None
+        if whole:
+            yield from ((f"{path}, problem {index}", row) for index, row in enumerate(rows or (), start=1))
+        elif line.strip():
+            yield f"{path}:{number}", rows
+
+
+def _problem(row: _Row, number: str, task: Task, config: Config) -> Problem:
+    prompt, documents = row.text("prompt", "text", "question"), _documents(row.data.get("context"))
+    public = hidden = None
+    if config.evaluator.kind == "tests":
+        task, prompt, public, hidden = _with_tests(row, task, prompt)
+        if not (public or hidden or config.evaluator.file or config.evaluator.hidden):
+            raise ConfigError(f'{row.where}: this problem has no "tests", "hidden_tests" or "answer" to be scored by.')
+    if not prompt.strip() and config.evaluator.kind != "environment":
+        raise ConfigError(f'{row.where}: this problem has no "prompt".')
+    if config.actor.kind != "react":  # With no tool to search them, an actor gets the documents in its prompt.
+        prompt = "\n\n".join([*(f"{title}: {text}" for title, text in documents.items()), prompt])
+    solved_at = task.target if task.target is not None or task.direction == "minimize" else 1.0
+    return Problem(
+        id=row.text("id", "task_id", "_id").strip() or number,
+        task=task.but(prompt=f"{task.prompt}\n\n{prompt}".strip(), target=solved_at),
+        public=public,
+        hidden=hidden,
+        documents=documents,
+        data={} if config.evaluator.kind == "tests" else row.data,
+    )
+
+
+def _with_tests(row: _Row, task: Task, prompt: str) -> tuple[Task, str, Tests | None, Tests | None]:
+    """The task, the problem's text, and its public and hidden tests."""
+    public, hidden = row.text("tests"), row.text("hidden_tests")
+    if "entry_point" in row.data:  # HumanEval
+        tests = row.tests("hidden_tests.py", f"{row.text('test')}\ncheck({row.text('entry_point')})\n")
+        return task, f"```python\n{prompt.strip()}\n```", None, tests and tests.but(preamble=prompt)
+    if "test_list" in row.data:  # MBPP, whose text does not name the function, so that one test has to be shown.
+        setup, first = row.text("test_setup_code", "test_imports"), row.text("test_list").partition("\n")[0]
+        prompt = f"{prompt}\nIt must pass tests such as:\n{first}"
+        public, hidden = f"{setup}\n{row.data['test_list'][0]}", f"{setup}\n{row.text('test_list')}"
+    elif row.text("answer") and not (public or hidden):
+        task = task.but(language="text")
+        hidden = _ANSWER_TEST.format(file=task.main_file, answer=row.text("answer"))
+    return task, prompt, row.tests("public_tests.py", public), row.tests("hidden_tests.py", hidden)
+
+
+def _documents(context: Any) -> dict[str, str]:
+    """HotpotQA's paragraphs: pairs of a title and sentences, or a list of each."""
+    if isinstance(context, str):
+        return {"Context": context}
+    pairs = zip(context["title"], context["sentences"], strict=True) if isinstance(context, dict) else context or ()
+    return {str(title): "".join(sentences) for title, sentences in pairs}

@@ -1,0 +1,69 @@
+"""The controller's word on who may go on: a lineage, a suite's problem, and the run."""
+
+import math
+
+from unrut.core.events import RunEnded
+from unrut.core.search import Lineage, Search
+from unrut.core.state import RunState
+from unrut.core.text import count
+from unrut.orchestrator.budget import can_begin, spent_reason
+
+_FEWEST_UNUSABLE = 8
+
+
+def ending(state: RunState) -> RunEnded | None:
+    """Why the run is over, if its results so far say that it is."""
+    config = state.config
+    if config.task.suite:
+        if len(state.searches) == state.started.problems and not state.open:
+            return RunEnded(state="finished", reason="Every problem is solved or has had its trials.")
+    elif solved := next(filter(_is_solved, state.searches.values()), None):
+        return RunEnded(state="finished", reason=f"The target of {solved.task.target:g} is reached.")
+    out_of_attempts = config.budget.attempts is not None and state.finished >= config.budget.attempts
+    if state.unusable >= max(_FEWEST_UNUSABLE, 2 * config.cohort.size) or (
+        out_of_attempts and state.unusable == state.finished
+    ):
+        why = state.latest.verdict.feedback if state.latest else ""
+        reason = f"The last {count(state.unusable, 'attempt')} gave nothing to evaluate. The last one: {why}"
+        return RunEnded(state="failed", reason=reason)
+    if out_of_attempts:
+        return RunEnded(state="finished", reason=spent_reason("attempts", state.finished))
+    return None
+
+
+def is_closed(state: RunState, search: Search) -> bool:
+    """Whether a suite's problem needs no more work."""
+    if not state.config.task.suite:
+        return False
+    goes_on = any(it.busy or _has_trials(state, search, it) for it in search.live.values())
+    return _is_solved(search) or (not goes_on and (bool(search.live) or trials_left(state, search) <= 0))
+
+
+def may_begin(state: RunState, search: Search, lineage: Lineage) -> bool:
+    is_ready = not lineage.busy and not awaits_reading(state, lineage)
+    return is_ready and can_begin(state) and _has_trials(state, search, lineage)
+
+
+def awaits_reading(state: RunState, lineage: Lineage) -> bool:
+    """Whether a lineage must pause for a reading: spending may not outrun the controller, nor a reveal come late."""
+    controller = state.config.controller
+    after = controller.reveal_after
+    reveal_is_near = lineage.awaits_reveal and after != "never" and len(lineage.attempts) in (after, 2 * after)
+    return lineage.unread >= (1 if reveal_is_near else controller.patience)
+
+
+def _is_solved(search: Search) -> bool:
+    return search.best is not None and search.task.reached_by(search.best.score)
+
+
+def trials_left(state: RunState, search: Search) -> float:
+    cohort = state.config.cohort
+    if not state.config.task.suite:
+        return math.inf
+    return cohort.size * cohort.attempts - len(search.attempts) - sum(it.busy for it in search.live.values())
+
+
+def _has_trials(state: RunState, search: Search, lineage: Lineage) -> bool:
+    if not state.config.task.suite:
+        return True
+    return len(lineage.attempts) < state.config.cohort.attempts and trials_left(state, search) > 0
