@@ -25,3 +25,17 @@ class Tool:
     spec: ToolSpec
     use: Callable[[dict[str, Any], Situation], Awaitable[Observation]]
     """Gets arguments that fit the spec. Whatever goes wrong with them is an observation, not an exception."""
+
+
+def text_spec(name: str, description: str, *required: str, optional: str | None = None) -> ToolSpec:
+    """The spec of a tool whose parameters are all texts."""
+    properties = {parameter: {"type": "string"} for parameter in (*required, optional) if parameter}
+    schema = {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+    return ToolSpec(name=name, description=description, parameters=schema)
+
+
+EVALUATE = text_spec(
+    "evaluate",
+    "Try the evaluator on your files as they stand, or on a `solution` that you give. Uses are limited.",
+    optional="solution",
+)

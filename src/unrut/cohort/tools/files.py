@@ -1,0 +1,115 @@
+"""Reading, writing, editing and listing a workspace. It is a map of paths to texts, so no disk is touched."""
+
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any
+
+from unrut.cohort.tool import Situation, Tool, text_spec
+from unrut.core.records import Observation, ToolSpec
+from unrut.core.text import clip, count
+from unrut.models.edits import Edit, Unapplied, apply_edits
+
+_READ = ToolSpec(
+    name="read_file",
+    description="Read a file. A long one comes in pages: give the `line` to start from.",
+    parameters={
+        "type": "object",
+        "properties": {"path": {"type": "string"}, "line": {"type": "integer", "minimum": 1}},
+        "required": ["path"],
+        "additionalProperties": False,
+    },
+)
+_WRITE = text_spec("write_file", "Create a file, or replace all of it.", "path", "content")
+_EDIT = text_spec("edit_file", "In a file, replace `old`, which must match one place, by `new`.", "path", "old", "new")
+_LIST = text_spec("list_files", "List your files, or those within a `folder`.", optional="folder")
+
+_ARCHIVE = ".archive"
+_PAGE = 6_000
+_MOST_LISTED = 200
+_DEEPEST_PATH = 30
+_LONGEST_NAME = 255
+_LONGEST_PATH = 1_000
+
+
+class _Refusal(Exception):
+    """Why nothing was done, in words for the model."""
+
+
+def file_tools(megabytes: float) -> list[Tool]:
+    def tool(spec: ToolSpec, act: Callable[..., Observation]) -> Tool:
+        async def use(arguments: dict[str, Any], situation: Situation) -> Observation:
+            try:
+                return act(_Files(situation, megabytes), **arguments)
+            except _Refusal as refusal:
+                return Observation(text=str(refusal))
+
+        return Tool(spec, use)
+
+    return [tool(_READ, _Files.read), tool(_WRITE, _Files.write), tool(_EDIT, _Files.edit), tool(_LIST, _Files.listing)]
+
+
+class _Files:
+    def __init__(self, situation: Situation, megabytes: float) -> None:
+        self._own = situation.workspace
+        self._visible = situation.workspace | situation.archive
+        self._megabytes = megabytes
+
+    def read(self, path: str, line: float = 1) -> Observation:
+        lines, start = self._text(path).splitlines(keepends=True), int(line) - 1
+        if start >= len(lines):
+            return Observation(text=f"{path} has {count(len(lines), 'line')}.")
+        end, size = start + 1, len(lines[start])
+        while end < len(lines) and (size := size + len(lines[end])) <= _PAGE:
+            end += 1
+        more = f"[Lines {start + 1} to {end} of {len(lines)}. Go on from line {end + 1}.]" if end < len(lines) else ""
+        return Observation(text=clip("".join(lines[start:end]), _PAGE) + more)
+
+    def write(self, path: str, content: str) -> Observation:
+        path = _plain(path)
+        if path.partition("/")[0] == _ARCHIVE:
+            raise _Refusal(f"{_ARCHIVE}/ is read-only. Write a copy elsewhere.")
+        if path == "." or any(it.startswith(f"{path}/") or path.startswith(f"{it}/") for it in self._own):
+            raise _Refusal(f"{path} cannot be written: it is a folder, or leads through a file.")
+        if "\0" in content:
+            raise _Refusal("Not written: a workspace holds text, and this has a null byte.")
+        if sum(len(text.encode()) for text in (self._own | {path: content}).values()) > self._megabytes * 1e6:
+            raise _Refusal(f"Not written: the workspace may hold {self._megabytes:g} MB (actor.workspace_mb).")
+        return Observation(text=f"{path} now has {count(len(content.splitlines()), 'line')}.", changes={path: content})
+
+    def edit(self, path: str, old: str, new: str) -> Observation:
+        text = self._text(path)
+        if text.count(old) == 1:
+            return self.write(path, text.replace(old, new))
+        if not old.strip():
+            raise _Refusal("Nothing was changed: `old` is blank. Quote the lines to replace.")
+        # The matcher forgives wrong indentation, and prefers whole lines to parts of them.
+        edit = Edit(caption="", search=old, replacement=new and new.removesuffix("\n") + "\n")
+        try:
+            return self.write(path, apply_edits([edit], {path: text})[path])
+        except Unapplied as error:
+            raise _Refusal(str(error).replace("The SEARCH part of edit 1", "Nothing was changed: `old`")) from None
+
+    def listing(self, folder: str = ".") -> Observation:
+        within = _plain(folder)
+        # The agent's own files come first, so that a large archive does not crowd them out.
+        paths = sorted(self._visible, key=lambda path: (path not in self._own, path))
+        paths = [path for path in paths if PurePosixPath(path).is_relative_to(within)]
+        lines = [f"{path} ({count(len(self._visible[path].splitlines()), 'line')})" for path in paths[:_MOST_LISTED]]
+        if len(paths) > _MOST_LISTED:
+            lines.append(f"[{len(paths) - _MOST_LISTED:,} more. List one folder.]")
+        return Observation(text="\n".join(lines) or "There are no files.")
+
+    def _text(self, path: str) -> str:
+        if (text := self._visible.get(_plain(path))) is None:
+            raise _Refusal(f"There is no file {path}. {_LIST.name} shows what there is.")
+        return text
+
+
+def _plain(given: str) -> str:
+    """The path in its one spelling, if it stays in the workspace and any disk can hold it."""
+    path = PurePosixPath(given)
+    escapes = path.is_absolute() or ".." in path.parts
+    too_long = len(given.encode()) > _LONGEST_PATH or any(len(part.encode()) > _LONGEST_NAME for part in path.parts)
+    if escapes or too_long or len(path.parts) > _DEEPEST_PATH or not given.isprintable():
+        raise _Refusal(f"The path {given[:200]!r} is not allowed. Use a plain relative path within your folder.")
+    return path.as_posix()
