@@ -1,5 +1,6 @@
 """The agent that makes an attempt."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -15,6 +16,8 @@ class McpServer(Section):
     """The words that start it, speaking over stdio. It is your own program, so it runs outside the sandbox."""
     env: Variables = ()
     """Environment variables to pass to it, by name."""
+    folder: Location = Path()
+    """Where it starts, by default beside the config."""
 
 
 class ActorConfig(Section):
