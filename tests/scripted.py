@@ -10,7 +10,7 @@ import json
 import math
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -45,6 +45,8 @@ class Response:
     content: str | None = None
     """The reply, or the error's message if `status` is not 200."""
     reasoning: str | None = None
+    tool_calls: Sequence[tuple[str, str | Mapping[str, Any]]] = ()
+    """Each tool's name and arguments: a text as it is, a mapping as JSON."""
     finish_reason: str = "stop"
     usage: bool = True
     status: int = 200
@@ -158,7 +160,19 @@ def _payload(request: Request, response: Response) -> str | Mapping[str, Any]:
         content = content and content[: room - len(reasoning)]
         written, finish_reason = limit, "length"
 
-    message = {"role": "assistant", "content": content} | ({"reasoning_content": reasoning} if reasoning else {})
+    message: dict[str, Any] = {"role": "assistant", "content": content}
+    if reasoning:
+        message["reasoning_content"] = reasoning
+    if response.tool_calls:
+        message["tool_calls"] = [
+            {
+                "id": f"call_{request.index}_{number}",
+                "type": "function",
+                "function": {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)},
+            }
+            for number, (name, given) in enumerate(response.tool_calls)
+        ]
+        finish_reason = "tool_calls" if finish_reason == "stop" else finish_reason
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     return {
         "id": f"scripted-{request.index}",

@@ -18,7 +18,8 @@ async def act(brief: Brief, tools: Toolkit) -> Draft:
             return await react(brief, EnvironmentWorld(brief, episode, tools), tools)
     match tools.config.actor.kind:
         case "react":
-            return await react(brief, ToolWorld(brief, tools), tools)
+            world = ToolWorld(brief, tools)
+            return await world.or_best_trial(await react(brief, world, tools))
         case "command":
             return await run_command_agent(brief, tools)
         case "reply":

@@ -21,7 +21,8 @@ _LAST_STEP = "The next step is your last."
 class World(Protocol):
     """What an agent acts on: tools and a workspace, or an environment."""
 
-    specs: Sequence[ToolSpec]
+    @property
+    def specs(self) -> Sequence[ToolSpec]: ...
 
     @property
     def is_over(self) -> bool: ...
@@ -43,13 +44,13 @@ class World(Protocol):
 
 async def react(brief: Brief, world: World, tools: Toolkit) -> Draft:
     limit = tools.config.actor.steps
-    trajectory = Trajectory(native=tools.calls_tools_natively(brief.intent))
+    trajectory = Trajectory()
     opening = await world.opening()
     ending = None
     try:
         while not world.is_over and not ending:
             reply = await _think(brief, opening, world, trajectory, tools)
-            trajectory.steps.append(await _step(reply, world, trajectory.native))
+            trajectory.steps.append(await _step(reply, world))
             if trajectory.is_stuck:
                 ending = "It was stopped for repeating one action with the same result."
             elif len(trajectory.steps) >= limit:
@@ -64,16 +65,17 @@ async def react(brief: Brief, world: World, tools: Toolkit) -> Draft:
 
 async def _think(brief: Brief, opening: str | None, world: World, trajectory: Trajectory, tools: Toolkit) -> Reply:
     model, specs = tools.config.model_for("actor", brief.intent), world.specs
+    native = tools.calls_tools_natively(brief.intent)
     compactions = 0
     while True:
-        start = tools.prompts.messages("react", brief, tools=specs, native=trajectory.native, opening=opening)
+        shown = brief.compacted() if trajectory.has_overflowed else brief
+        start = tools.prompts.messages("react", shown, tools=specs, native=native, opening=opening)
         messages = _with_reminders(start + trajectory.messages(), trajectory, tools.config.actor.steps)
         try:
-            return await tools.ask("actor", messages, model, specs=specs if trajectory.native else ())
+            return await tools.ask("actor", messages, model, specs=specs if native else ())
         except ContextOverflow:
             if (compactions := compactions + 1) > _MOST_COMPACTIONS:
                 raise
-            brief = brief.compacted()
             trajectory.shrink()
 
 
@@ -82,7 +84,7 @@ def _with_reminders(messages: list[Message], trajectory: Trajectory, limit: int)
     return [*messages[:-1], messages[-1].but(content="\n\n".join([messages[-1].content, *reminders]))]
 
 
-async def _step(reply: Reply, world: World, native: bool) -> Step:
+async def _step(reply: Reply, world: World) -> Step:
     text = visible_text(reply)
     if reply.truncated:
         return Step(text, (), (_CUT_OFF,))
@@ -91,5 +93,4 @@ async def _step(reply: Reply, world: World, native: bool) -> Step:
         objection = world.conclude(turn.answer)
         return Step(turn.said, (), (objection,) if objection else ())
     observations = [await world.perform(call) if not world.is_over else "It is over." for call in turn.calls]
-    # A model that has native calls may still write one as text. It has no id, and goes back as the text that it was.
-    return Step(turn.said, turn.calls if reply.tool_calls or not native else (), tuple(observations))
+    return Step(turn.said, turn.calls, tuple(observations), native=bool(reply.tool_calls))

@@ -1,5 +1,7 @@
 """What an agent has done and seen in one attempt, in the forms that its model and its reviewers need."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from unrut.core.records import Message, ToolCall
@@ -7,10 +9,10 @@ from unrut.core.text import clip, count
 
 _ROOM = 60_000
 """Characters of trajectory in a prompt, until a model says that they are too many."""
+_LEAST_ROOM = 1_000
 _OBSERVATION_LIMIT = 8_000
 _OLD_OBSERVATION_LIMIT = 200
 _TRANSCRIPT_LIMIT = 6_000
-_WINDOW = 8
 _MOST_REPEATS = 4
 
 
@@ -21,6 +23,8 @@ class Step:
     calls: tuple[ToolCall, ...]
     observations: tuple[str, ...]
     """One for each call, or one that says why the reply held none."""
+    native: bool = False
+    """Whether the calls came as the provider's own. A model that has those may still write one as text."""
 
     @property
     def deed(self) -> tuple[object, ...]:
@@ -29,22 +33,28 @@ class Step:
 
 @dataclass
 class Trajectory:
-    native: bool
     steps: list[Step] = field(default_factory=list)
     room: int = _ROOM
+    has_overflowed: bool = False
 
     @property
     def repeats(self) -> int:
-        """How often the latest action has had the same observation lately, itself included."""
-        recent = [step.deed for step in self.steps[-_WINDOW:]]
-        return recent.count(recent[-1]) if recent else 0
+        """How often the latest action has had this observation, since anything new last happened.
+
+        So a circle of any length counts, and running the same failing test after each new edit does not.
+        """
+        deeds = [step.deed for step in self.steps]
+        newest = max(map(deeds.index, deeds), default=0)
+        return deeds[newest:].count(deeds[-1]) if deeds else 0
 
     @property
     def is_stuck(self) -> bool:
         return self.repeats >= _MOST_REPEATS
 
     def shrink(self) -> None:
-        self.room = min(self.room, _size(self.messages())) // 2
+        self.has_overflowed = True
+        if self.steps:
+            self.room = max(_LEAST_ROOM, min(self.room, _size(self.messages())) // 2)
 
     def messages(self) -> list[Message]:
         """Within `room`: the latest steps whole, those before them in short, and the earliest left out."""
@@ -67,7 +77,7 @@ class Trajectory:
         limit = max(_OLD_OBSERVATION_LIMIT, _TRANSCRIPT_LIMIT // (2 * len(self.steps) or 1))
         lines = []
         for step in self.steps:
-            actions = [f"Action: {call.name} {call.arguments}" for call in step.calls if self.native]
+            actions = [f"Action: {call.name} {call.arguments}" for call in step.calls if step.native]
             seen = (f"Observation: {observation}" for observation in step.observations)
             lines += [clip(line, limit) for line in (step.thought, *actions, *seen) if line]
         return clip("\n".join(lines), _TRANSCRIPT_LIMIT)
@@ -75,16 +85,27 @@ class Trajectory:
     def _messages(self, step: Step, limit: int) -> list[Message]:
         thought = clip(step.thought, max(limit, 2 * _OLD_OBSERVATION_LIMIT))
         seen = [clip(observation, limit) for observation in step.observations]
-        if self.native and step.calls:
+        if step.native:
             answers = zip(step.calls, seen, strict=True)
             return [
-                Message(role="assistant", content=thought, tool_calls=step.calls),
+                Message(role="assistant", content=thought, tool_calls=tuple(_short(it, limit) for it in step.calls)),
                 *(Message(role="tool", content=text, tool_call_id=call.id) for call, text in answers),
             ]
         return [
             Message(role="assistant", content=thought or "(empty)"),
             Message(role="user", content="Observation: " + "\n".join(seen)),
         ]
+
+
+def _short(call: ToolCall, limit: int) -> ToolCall:
+    """With its long texts clipped, as when it wrote a file. Providers need the arguments to stay JSON."""
+    if len(call.arguments) <= limit:
+        return call
+    with suppress(ValueError, RecursionError):
+        if isinstance(given := json.loads(call.arguments, strict=False), dict):
+            clipped = {key: clip(it, limit) if isinstance(it, str) else it for key, it in given.items()}
+            return call.but(arguments=json.dumps(clipped))
+    return call.but(arguments="{}")
 
 
 def _size(messages: list[Message]) -> int:

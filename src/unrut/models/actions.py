@@ -20,6 +20,9 @@ _INPUT = re.compile(_LABEL.format("(?:Action )?Input"), _FLAGS)
 _FINAL = re.compile(_LABEL.format("(?:Final )?Answer"), _FLAGS)
 # Models go on to imagine what the action brings, and then act on that.
 _IMAGINED = re.compile(_LABEL.format("Observation"), _FLAGS)
+_OPENING = re.compile(_LABEL.format("Thought"), _FLAGS)
+_NOTHING = re.compile(r"(none|null|n/a)\b", re.IGNORECASE)
+_OBJECT = re.compile(r'\{\s*"\w+"\s*:')
 _NAME = re.compile(r"\s*`?([\w.-]+)`?[ \t:]*")
 _FENCE = re.compile(r"(`{3,}|~{3,})[^\n]*\n(.*?)\n?\1", re.DOTALL)
 
@@ -32,16 +35,20 @@ class Turn(NamedTuple):
 
 
 def read_turn(text: str, specs: Sequence[ToolSpec]) -> Turn:
-    action, final = _ACTION.search(text), _FINAL.search(text)
-    if not action or (final and final.start() < action.start()):
+    if (fenced := _FENCE.fullmatch(text)) and _OPENING.match(fenced[2]):
+        text = fenced[2]
+    prose = _without_code(text)
+    action, final = _ACTION.search(prose), _FINAL.search(prose)
+    if not action or (final and (final.start() < action.start() or _NOTHING.match(prose, action.end()))):
         return Turn(text, answer=text[final.end() :].strip() if final else text)
     said = _up_to_the_next(text, action.end())
     if not (name := _NAME.match(said, action.end())):
         return Turn(said, (ToolCall(id="", name="", arguments="{}"),))
-    given = _unwrapped(_INPUT.split(said[name.end() :], maxsplit=1)[-1])
-    if name[1].lower() == "finish":
-        return Turn(said, answer=given)
+    label = _INPUT.search(prose[name.end() : len(said)])
+    given = _unwrapped(said[name.end() + (label.end() if label else 0) :])
     spec = next((it for it in specs if it.name.lower() == name[1].lower()), None)
+    if not spec and name[1].lower() == "finish":
+        return Turn(said, answer=given)
     return Turn(said, (ToolCall(id="", name=spec.name if spec else name[1], arguments=_arguments(given, spec)),))
 
 
@@ -56,12 +63,15 @@ def read_move(text: str, spec: ToolSpec) -> Turn:
     return Turn(said, (ToolCall(id="", name=spec.name, arguments=json.dumps({parameter: move})),))
 
 
+def _without_code(text: str) -> str:
+    """The text with its fences blanked, place for place. In code, `action: str` is no label."""
+    return _FENCE.sub(lambda fence: "`" * len(fence[0]), text)
+
+
 def _up_to_the_next(text: str, start: int) -> str:
-    ends = [match.start() for pattern in (_IMAGINED, _ACTION, _FINAL) if (match := pattern.search(text, start))]
-    fenced = _FENCE.search(text, start)
-    if fenced and fenced.start() < min(ends, default=len(text)):
-        return text[: fenced.end()]
-    return text[: min(ends, default=len(text))].rstrip()
+    prose = _without_code(text[start:])
+    ends = [match.start() for pattern in (_IMAGINED, _ACTION, _FINAL) if (match := pattern.search(prose, 1))]
+    return text[: start + min(ends, default=len(prose))].rstrip()
 
 
 def _unwrapped(given: str) -> str:
@@ -73,12 +83,20 @@ def _unwrapped(given: str) -> str:
 
 def _arguments(given: str, spec: ToolSpec | None) -> str:
     """A tool that needs one text takes it bare, as in `search[Paris]`."""
-    required = spec.parameters.get("required", []) if spec else []
     with suppress(ValueError, RecursionError):
         value, end = json.JSONDecoder(strict=False).raw_decode(given)
         if isinstance(value, dict):
             return json.dumps(value)
         given = value if isinstance(value, str) and end == len(given) else given
-    if spec and len(required) == 1 and spec.parameters["properties"][required[0]].get("type", "string") == "string":
-        return json.dumps({required[0]: given})
-    return given or "{}"
+    schema = spec.parameters if spec else {}
+    properties, required = schema.get("properties", {}), schema.get("required")
+    if not given or (not required and _NOTHING.fullmatch(given)):
+        return "{}"
+    match required or list(properties):
+        case [name] if _takes_text(properties.get(name)) and not _OBJECT.match(given):
+            return json.dumps({name: given})
+    return given
+
+
+def _takes_text(schema: object) -> bool:
+    return not isinstance(schema, dict) or schema.get("type", "string") == "string"
