@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from unrut.cohort.brief import Brief, Draft
 from unrut.cohort.toolkit import Toolkit
-from unrut.core.records import Observation, ToolCall, ToolSpec, Verdict
-from unrut.core.text import clip, count
-from unrut.evaluation.environment import Episode
+from unrut.core.records import Observation, ToolCall, ToolSpec
+from unrut.core.text import well_formed
+from unrut.evaluation.environment import Episode, is_final, verdict_of
 from unrut.models.actions import Turn, read_move
 
 _ACT = ToolSpec(
@@ -36,7 +36,7 @@ class EnvironmentWorld:
 
     @property
     def is_over(self) -> bool:
-        return self._seen[-1].done or self._seen[-1].failure is not None
+        return is_final(self._seen[-1])
 
     async def opening(self) -> str:
         return await self._move(None)
@@ -48,25 +48,14 @@ class EnvironmentWorld:
         action = None
         with suppress(ValueError, RecursionError, TypeError, KeyError):
             action = " ".join(str(json.loads(call.arguments, strict=False)["action"]).split())
-        return await self._move(action) if action else _NO_ACTION
+        return await self._move(well_formed(action)) if action else _NO_ACTION
 
     def conclude(self, answer: str) -> str:
         return _NO_ACTION
 
     def draft(self, ending: str | None) -> Draft:
-        actions, last = list(filter(None, self._moves)), self._seen[-1]
-        artifact = {self._file: "\n".join(actions) + "\n"} if actions else None
-        if last.failure or not artifact:
-            feedback = last.text if last.failure else f"It took no action. {ending or ''}".strip()
-            return Draft(artifact=artifact, verdict=Verdict(status=last.failure or "no_artifact", feedback=feedback))
-        how = ending or f"The episode ended after {count(len(actions), 'action')}."
-        verdict = Verdict(
-            status="ok",
-            score=round(sum(it.reward for it in self._seen), 12),
-            feedback=f"{how} The last observation:\n{clip(last.text, 1_000)}",
-            metrics={"steps": len(actions)},
-        )
-        return Draft(artifact=artifact, verdict=verdict)
+        actions = "".join(f"{move}\n" for move in self._moves if move)
+        return Draft(artifact={self._file: actions} if actions else None, verdict=verdict_of(self._seen, ending))
 
     async def _move(self, action: str | None) -> str:
         self._moves.append(action)

@@ -36,9 +36,9 @@ async def open_evaluator(
     config: EvaluatorConfig, bundle: Bundle, *, hidden: Sequence[Path], parallel: int
 ) -> AsyncIterator[Evaluator]:
     """Load the evaluator in a sandbox that cannot see `hidden`, for up to `parallel` evaluations at once."""
-    terms = _terms(config, bundle, hidden)
+    terms = terms_of(config, bundle, hidden)
     if bundle.cases:
-        async with _loaded("The test runner", terms, partial(_install_runner, bundle)) as sandbox:
+        async with load_sandbox("The test runner", terms, partial(_install_runner, bundle)) as sandbox:
             runner = _SandboxedEvaluator(sandbox, terms, [_PLACEHOLDER], verdicts.of_function, parallel)
             evaluator = TestsEvaluator(runner, bundle.cases, bundle.candidate[0])
             await evaluator.check_imports(bundle.candidate)
@@ -47,7 +47,7 @@ async def open_evaluator(
     command = _command(config, terms.python)
     name = f"The evaluator {bundle.entry or ('command' if command else 'function')}"
     read = verdicts.of_command if command else verdicts.of_function
-    async with _loaded(name, terms, partial(_install, bundle, command, "evaluate")) as sandbox:
+    async with load_sandbox(name, terms, partial(_install, bundle, command, "evaluate")) as sandbox:
         yield _SandboxedEvaluator(sandbox, terms, command or [_PLACEHOLDER, _PROBLEM], read, parallel)
 
 
@@ -56,13 +56,15 @@ async def open_rule(
     config: EvaluatorConfig, bundle: Bundle, *, hidden: Sequence[Path], parallel: int
 ) -> AsyncIterator[Evaluator]:
     """Likewise for a validation rule. Its verdict is `ok`, or says what is wrong."""
-    terms = _terms(config, bundle, hidden)
-    async with _loaded(f"The rule {bundle.entry}", terms, partial(_install, bundle, None, "validate")) as sandbox:
+    terms = terms_of(config, bundle, hidden)
+    async with load_sandbox(f"The rule {bundle.entry}", terms, partial(_install, bundle, None, "validate")) as sandbox:
         yield _SandboxedEvaluator(sandbox, terms, [_PLACEHOLDER], verdicts.of_rule, parallel)
 
 
 @asynccontextmanager
-async def _loaded(name: str, terms: Terms, install: Callable[[Path], Mapping[str, object]]) -> AsyncIterator[Sandbox]:
+async def load_sandbox(
+    name: str, terms: Terms, install: Callable[[Path], Mapping[str, object]]
+) -> AsyncIterator[Sandbox]:
     async with AsyncExitStack() as stack:
         try:
             sandbox = await stack.enter_async_context(open_sandbox(terms, install))
@@ -146,7 +148,7 @@ def _write(artifact: Artifact, folder: Path) -> Path:
     return folder / next(iter(artifact)) if len(artifact) == 1 else folder
 
 
-def _terms(config: EvaluatorConfig, bundle: Bundle, hidden: Sequence[Path]) -> Terms:
+def terms_of(config: EvaluatorConfig, bundle: Bundle, hidden: Sequence[Path]) -> Terms:
     python = config.python or Path(sys.executable)
     if python.is_dir():
         python = python / "bin" / "python"

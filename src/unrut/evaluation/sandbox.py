@@ -9,25 +9,22 @@ import site
 import socket
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
-
-import psutil
 
 from unrut.core.errors import UnrutError
 from unrut.core.records import Isolation
 from unrut.evaluation import inside
 from unrut.evaluation.inside.folders import remove
+from unrut.evaluation.job import Conversation, Job, until_closed
+from unrut.evaluation.job import Outcome as Outcome
 from unrut.evaluation.scratch import Scratch
 from unrut.evaluation.streams import Capture, Line
 from unrut.evaluation.waiting import to_the_end
 
 _LEAST_SECONDS_TO_LOAD = 120
-_SECONDS_TO_DIE = 30
-_SECONDS_BETWEEN_WEIGHINGS = 0.5
 _BOOTSTRAP = """\
 import sys
 if sys.version_info < (3, 9):
@@ -41,8 +38,6 @@ import_module("_sandbox.warden").main()
 # A pool of threads does not survive a fork, and jobs run side by side in any case.
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
-Limit = Literal["time", "memory"]
-
 
 @dataclass(frozen=True)
 class Terms:
@@ -55,17 +50,6 @@ class Terms:
     network: bool
     read: Sequence[Path]
     hidden: Sequence[Path]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How a job ended. A negative `code` is a signal, and None means that the server died under it."""
-
-    code: int | None
-    exceeded: Limit | None
-    output: str
-    errors: str
-    answer: str
 
 
 class NotLoaded(Exception):
@@ -101,21 +85,29 @@ class Sandbox:
 
     async def run(self, arguments: Sequence[str], scratch: Scratch) -> Outcome:
         """Run the program once. When this returns or is cancelled, all that it started is gone."""
-        with Line() as line, Capture() as output, Capture() as errors, Capture() as answer:
+        with Capture() as answer:
+            async with self._job(arguments, scratch, answer.inlet) as job:
+                return replace(await job.finish(), answer=answer.text())
+
+    @asynccontextmanager
+    async def converse(self, arguments: Sequence[str], scratch: Scratch) -> AsyncIterator[Conversation]:
+        """Keep a job alive to answer one message after another. On leaving, all that it started is gone."""
+        with Line() as line:
+            async with self._job(arguments, scratch, line.far.fileno()) as job:
+                line.far.close()
+                yield Conversation(job, line)
+
+    @asynccontextmanager
+    async def _job(self, arguments: Sequence[str], scratch: Scratch, answer: int) -> AsyncIterator[Job]:
+        with Line() as line, Capture() as output, Capture() as errors:
             folders = {"scratch": scratch.path, "working": scratch.working, "temporary": scratch.temporary}
             await line.send({"arguments": arguments, **{name: str(path) for name, path in folders.items()}})
-            ending = None
+            job = Job(line, output, errors, seconds=self._terms.seconds, megabytes=self._terms.megabytes)
             try:
-                pid = await self._start(line, [output.inlet, errors.inlet, answer.inlet])
-                ending = asyncio.create_task(line.receive())
-                exceeded = await self._watch(pid, ending)
+                job.follow(await self._start(line, [output.inlet, errors.inlet, answer]))
+                yield job
             finally:
-                if not (ending and ending.done()):
-                    line.far.close()
-                    line.hang_up()
-                    await to_the_end(_until_closed(line, after=ending))
-            code = None if ending.cancelled() else ending.result()
-            return Outcome(code, exceeded, output.text(), errors.text(), answer.text())
+                await job.end()
 
     async def _start(self, line: Line, pipes: list[int]) -> int:
         # One at a time, as the server takes them, so that the control socket never fills.
@@ -129,18 +121,6 @@ class Sandbox:
         if pid is None:
             raise UnrutError("The sandbox has stopped and could not start again. The machine may be out of memory.")
         return pid
-
-    async def _watch(self, pid: int, ending: asyncio.Task[int | None]) -> Limit | None:
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + self._terms.seconds
-        while True:
-            await asyncio.wait([ending], timeout=min(_SECONDS_BETWEEN_WEIGHINGS, deadline - clock()))
-            if ending.done():
-                return None
-            if clock() >= deadline:
-                return "time"
-            if await asyncio.to_thread(_outweighs, pid, self._terms.megabytes * 2**20):
-                return "memory"
 
     @property
     def _seconds_to_load(self) -> float:
@@ -193,7 +173,7 @@ async def open_sandbox(terms: Terms, install: Callable[[Path], Mapping[str, obje
             lifeline.far.close()
             control.hang_up()
             lifeline.hang_up()
-            await to_the_end(_until_closed(lifeline))
+            await to_the_end(until_closed(lifeline))
             remove(root)  # In case no warden ever ran.
 
 
@@ -225,31 +205,3 @@ def _launch(root: Path, terms: Terms, lifeline: Line, control: Line, log: Captur
             )
     except OSError as error:
         raise NotLoaded(f"{terms.python} cannot be run: {error.strerror}.") from None
-
-
-async def _until_closed(line: Line, after: Awaitable[object] | None = None) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_SECONDS_TO_DIE):
-            if after:
-                await after
-            while await line.receive() is not None:
-                pass
-
-
-def _outweighs(pid: int, limit: int) -> bool:
-    """Whether a job's processes together hold more than `limit` bytes. The kernel only limits each one alone."""
-    try:
-        job = psutil.Process(pid)
-        family = [job, *job.children(recursive=True)]
-    except psutil.Error:
-        return False
-
-    def total(weigh: Callable[[psutil.Process], int]) -> int:
-        weight = 0
-        for process in family:
-            with suppress(psutil.Error):
-                weight += weigh(process)
-        return weight
-
-    # Resident size is quick to read, but counts again in each fork the pages that they all share.
-    return total(lambda p: p.memory_info().rss) > limit and total(lambda p: p.memory_full_info().uss) > limit

@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import linux, mounts, processes, programs
+from . import episodes, linux, mounts, processes, programs
 from .confinement import Confinement, settle_in
 
 _CLOCK_SLACK = 0.1  # Files are stamped by a coarser clock than `time.time`.
@@ -33,8 +33,9 @@ def main(root: Path, control: socket.socket, settings: dict[str, Any], on_loaded
     linux.adopt_orphans()
     confinement = Confinement(root, settings)
     settle_in(settings["working"], settings["temporary"])
+    load = episodes.load if "environment" in settings["program"] else programs.load
     try:
-        program = programs.load(settings["program"])
+        program = load(settings["program"])
     except programs.Unloadable as error:
         _send(control, {"error": str(error)})
         return
