@@ -23,7 +23,7 @@ _BINARY, _LINK, _FOLDER, _NAMES = "\0binary\n", "\0link\n", "\0folder\n", "\0nam
 _EXECUTABLES = ".executables"
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _DEEPEST_PATH = 50
-_LONGEST_PATH = 500
+_LONGEST_PATH = 1_000
 _BAD_NAME = {errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.EILSEQ}
 
 
@@ -48,6 +48,7 @@ def lay_out(workspace: Artifact, archive: Artifact, folder: Path) -> None:
         except OSError as error:
             if error.errno not in _BAD_NAME:
                 raise
+    # Modes do not bind root. What keeps the archive whole is that it is laid out anew each time, and never read back.
     for parent, _, names in os.walk(folder / ARCHIVE):
         for name in names:
             Path(parent, name).chmod(0o444)
@@ -56,7 +57,7 @@ def lay_out(workspace: Artifact, archive: Artifact, folder: Path) -> None:
 
 def read_file(path: Path, limit: int) -> bytes:
     """Up to `limit` bytes of what a job left at `path`. This neither follows a link nor waits for a pipe."""
-    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
         return file.read(limit) or b""
 
 
@@ -90,7 +91,7 @@ class Snapshot:
             if path != self._folder / ARCHIVE:
                 self._take(path)
         if len(self.files) == before and folder != self._folder:
-            self.files[self._name(folder)] = _FOLDER
+            self.files[f"{self._name(folder)}/"] = _FOLDER
 
     def _take(self, path: Path) -> None:
         name = self._name(path)
@@ -141,7 +142,8 @@ class Snapshot:
 def _is_plain(name: str) -> bool:
     path = PurePosixPath(name)
     is_inside = not path.is_absolute() and ".." not in path.parts
-    return is_inside and name.isprintable() and 0 < len(path.parts) <= _DEEPEST_PATH and len(name) <= _LONGEST_PATH
+    fits = name.isprintable() and 0 < len(path.parts) <= _DEEPEST_PATH and len(name.encode()) <= _LONGEST_PATH
+    return is_inside and fits
 
 
 def _is_reserved(name: str) -> bool:

@@ -24,8 +24,8 @@ from unrut.evaluation.scratch import Scratch
 from unrut.evaluation.snapshot import Snapshot, Unfit, lay_out
 from unrut.evaluation.waiting import to_the_end
 
-# One stream keeps output and errors in the order in which they came. `env` takes variables before the words.
-_LAUNCHER = ("/bin/sh", "-c", 'exec env "$@" 2>&1', "sh")
+# Takes a file for standard input, any variables, and the words. One stream keeps output and errors in their order.
+_LAUNCHER = ("/bin/sh", "-c", 'exec env "$@" <"$0" 2>&1')
 _SCRIPT_FOLDER = "agent"
 _LONGEST_LIST = 500
 # Other granted values, such as paths, may rightly stand in an agent's files.
@@ -89,7 +89,8 @@ class Workbench:
     async def run(self, words: Sequence[str], workspace: Artifact, archive: Artifact) -> Observation:
         """Run a tool's command. However it ends, only a workspace that cannot be kept is a failure."""
         async with self._turns, self._laid_out(workspace, archive) as scratch:
-            outcome = await self._sandbox.run([*_LAUNCHER, *with_interpreter(words, self._terms.python)], scratch)
+            command = with_interpreter(words, self._terms.python)
+            outcome = await self._sandbox.run([*_LAUNCHER, os.devnull, *command], scratch)
             return await self._observe(outcome, scratch, workspace)
 
     async def run_agent(self, brief: str, workspace: Artifact, archive: Artifact) -> Observation:
@@ -98,7 +99,7 @@ class Workbench:
             brief_file, usage_file = scratch.path / "brief.md", scratch.path / "usage.json"
             brief_file.write_bytes(brief.encode())
             variables = (f"UNRUT_BRIEF={brief_file}", f"UNRUT_USAGE={usage_file}")
-            outcome = await self._sandbox.run([*_LAUNCHER, *variables, *self._agent], scratch)
+            outcome = await self._sandbox.run([*_LAUNCHER, str(brief_file), *variables, *self._agent], scratch)
             observation = await self._observe(outcome, scratch, workspace)
             usage, fault = read_usage(usage_file, is_final=not outcome.exceeded)
         return observation.but(
