@@ -7,6 +7,7 @@ from typing import Any
 from unrut.cohort.tool import Situation, Tool, text_spec
 from unrut.core.records import Observation, ToolSpec
 from unrut.core.text import clip, count
+from unrut.evaluation.snapshot import ARCHIVE, MOST_ENTRIES, is_text
 from unrut.models.edits import Edit, Unapplied, apply_edits
 
 _READ = ToolSpec(
@@ -23,12 +24,13 @@ _WRITE = text_spec("write_file", "Create a file, or replace all of it.", "path",
 _EDIT = text_spec("edit_file", "In a file, replace `old`, which must match one place, by `new`.", "path", "old", "new")
 _LIST = text_spec("list_files", "List your files, or those within a `folder`.", optional="folder")
 
-_ARCHIVE = ".archive"
+_RESERVED = (ARCHIVE, ".executables")
+_EMPTY_FOLDER = "\0folder\n"
 _PAGE = 6_000
 _MOST_LISTED = 200
 _DEEPEST_PATH = 30
 _LONGEST_NAME = 255
-_LONGEST_PATH = 1_000
+_LONGEST_PATH = 500
 
 
 class _Refusal(Exception):
@@ -66,14 +68,19 @@ class _Files:
 
     def write(self, path: str, content: str) -> Observation:
         path = _plain(path)
-        if path.partition("/")[0] == _ARCHIVE:
-            raise _Refusal(f"{_ARCHIVE}/ is read-only. Write a copy elsewhere.")
-        if path == "." or any(it.startswith(f"{path}/") or path.startswith(f"{it}/") for it in self._own):
+        if (top := path.partition("/")[0]) in _RESERVED:
+            raise _Refusal(f"{top} is read-only. Write a copy elsewhere.")
+        is_folder = path == "." or any(it.startswith(f"{path}/") for it in self._own)
+        if is_folder or any(path.startswith(f"{it}/") and text != _EMPTY_FOLDER for it, text in self._own.items()):
             raise _Refusal(f"{path} cannot be written: it is a folder, or leads through a file.")
         if "\0" in content:
             raise _Refusal("Not written: a workspace holds text, and this has a null byte.")
-        if sum(len(text.encode()) for text in (self._own | {path: content}).values()) > self._megabytes * 1e6:
-            raise _Refusal(f"Not written: the workspace may hold {self._megabytes:g} MB (actor.workspace_mb).")
+        after = self._own | {path: content}
+        if len(after) > MOST_ENTRIES or sum(len(text.encode()) for text in after.values()) > self._megabytes * 1e6:
+            raise _Refusal(
+                f"Not written: the workspace may hold {MOST_ENTRIES:,} files and {self._megabytes:g} MB "
+                "(actor.workspace_mb)."
+            )
         return Observation(text=f"{path} now has {count(len(content.splitlines()), 'line')}.", changes={path: content})
 
     def edit(self, path: str, old: str, new: str) -> Observation:
@@ -93,8 +100,8 @@ class _Files:
         within = _plain(folder)
         # The agent's own files come first, so that a large archive does not crowd them out.
         paths = sorted(self._visible, key=lambda path: (path not in self._own, path))
-        paths = [path for path in paths if PurePosixPath(path).is_relative_to(within)]
-        lines = [f"{path} ({count(len(self._visible[path].splitlines()), 'line')})" for path in paths[:_MOST_LISTED]]
+        paths = [path for path in paths if PurePosixPath(path).is_relative_to(within) and path not in _RESERVED]
+        lines = [f"{path} ({_size(self._visible[path])})" for path in paths[:_MOST_LISTED]]
         if len(paths) > _MOST_LISTED:
             lines.append(f"[{len(paths) - _MOST_LISTED:,} more. List one folder.]")
         return Observation(text="\n".join(lines) or "There are no files.")
@@ -102,7 +109,13 @@ class _Files:
     def _text(self, path: str) -> str:
         if (text := self._visible.get(_plain(path))) is None:
             raise _Refusal(f"There is no file {path}. {_LIST.name} shows what there is.")
+        if not is_text(text):
+            raise _Refusal(f"{path} is not a text file.")
         return text
+
+
+def _size(content: str) -> str:
+    return count(len(content.splitlines()), "line") if is_text(content) else "not a text file"
 
 
 def _plain(given: str) -> str:
