@@ -15,7 +15,7 @@ __all__ = ["Game"]
 
 # The interpreter ends each turn with its prompt and status line, whose count of moves would make every turn differ.
 _STATUS_LINE = re.compile(r"^>.*\s*\Z", re.MULTILINE)
-_BANNER_LINE = re.compile(r"^[ $\\/|_]+$", re.MULTILINE)
+_BANNER_LINE = re.compile(r"^[ $\\/|_>]+$", re.MULTILINE)
 _BLANK_LINES = re.compile(r"\n\s*\n")
 
 

@@ -16,6 +16,7 @@ from unrut.core.records import Artifact, Attempt, Category, Spread
 from unrut.core.rulings import Rulings
 from unrut.core.task import Task
 from unrut.metrics import likeness
+from unrut.metrics.actions import ActionEmbedder
 from unrut.metrics.blend import BlendedEmbedder
 from unrut.metrics.categories import Catalogue, cluster
 from unrut.metrics.code import CodeEmbedder
@@ -61,6 +62,8 @@ class Instrument:
 
     @cached_property
     def embedder(self) -> Embedder:
+        if self._task.language == "actions":
+            return ActionEmbedder()
         if self._task.language == "text":
             return ProseEmbedder(self._task, encoder_for(self._settings, self._purse))
         if self._settings.blend:
