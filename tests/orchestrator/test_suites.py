@@ -14,7 +14,7 @@ SUITE = {"evaluator": {"kind": "tests"}, "cohort.size": 1, "cohort.attempts": 3,
 def human_eval(number):
     return {
         "task_id": f"Made/{number}",
-        "prompt": f'from typing import List\n\ndef add_{number}(items: List[int]) -> int:\n    """Sum, plus {number}."""\n',
+        "prompt": f'from typing import List\ndef add_{number}(items: List[int]):\n    """Sum, plus {number}."""\n',
         "entry_point": f"add_{number}",
         "test": f"def check(candidate):\n    assert candidate([1, 4710]) == {4711 + number}\n",
     }

@@ -40,9 +40,8 @@ def _why(result: Result) -> str:
 def _facts(result: Result) -> list[str]:
     cost = f"{words.spend(len(result.attempts), result.usage)}, in {words.duration(result.seconds)}"
     if suite := result.suite:
-        facts = [
-            f"Solved {len(suite.solved)} of {count(suite.problems, 'problem')}; {suite.finished} are finished. Spent: {cost}."
-        ]
+        problems = f"{count(suite.problems, 'problem')}, of which {suite.finished} are finished"
+        facts = [f"Solved {len(suite.solved)} of {problems}. Spent: {cost}."]
     elif result.best is None:
         facts = [f"No valid result from {cost}."]
     elif result.best == result.baseline:

@@ -148,15 +148,16 @@ def _write(artifact: Artifact, folder: Path) -> Path:
     return folder / next(iter(artifact)) if len(artifact) == 1 else folder
 
 
-def terms_of(config: EvaluatorConfig, bundle: Bundle, hidden: Sequence[Path]) -> Terms:
+def terms_of(config: EvaluatorConfig, bundle: Bundle, hidden: Sequence[Path], *, section: str = "evaluator") -> Terms:
+    """`section` is where in the config the grants stand."""
     python = config.python or Path(sys.executable)
     if python.is_dir():
         python = python / "bin" / "python"
     if not python.is_file():
-        raise ConfigError(f"evaluator.python: there is no interpreter {python}.")
+        raise ConfigError(f"{section}.python: there is no interpreter {python}.")
     for path in config.read:
         if not path.exists():
-            raise ConfigError(f"evaluator.read: there is no file or folder {path}.")
+            raise ConfigError(f"{section}.read: there is no file or folder {path}.")
     # Another interpreter may lack the package that a function needs in order to load.
     helpers = [Path(cloudpickle.__file__).parent] if bundle.function else []
     return Terms(

@@ -18,9 +18,10 @@ from unrut.core.records import Artifact
 ARCHIVE = ".archive"
 MOST_ENTRIES = 2_000
 
-_BINARY, _LINK, _FOLDER, _NAMES = "\0binary\n", "\0link\n", "\0folder\n", "\0names\n"
+_BINARY, _LINK, _NAMES = "\0binary\n", "\0link\n", "\0names\n"
+EMPTY_FOLDER = "\0folder\n"
 # Listed apart, so that a script stays plain text to whatever reads, edits or evaluates it.
-_EXECUTABLES = ".executables"
+EXECUTABLES = ".executables"
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _DEEPEST_PATH = 50
 _LONGEST_PATH = 1_000
@@ -40,7 +41,7 @@ def lay_out(workspace: Artifact, archive: Artifact, folder: Path) -> None:
     """Fill an empty folder. An entry is passed over if it cannot be a file there, as `a` cannot beside `a/b`."""
     own = {name: content for name, content in workspace.items() if _is_plain(name) and not _is_reserved(name)}
     entries = own | {name: content for name, content in archive.items() if _is_plain(name)}
-    executables = set(workspace.get(_EXECUTABLES, "").removeprefix(_NAMES).split("\n"))
+    executables = set(workspace.get(EXECUTABLES, "").removeprefix(_NAMES).split("\n"))
     # Deepest first, so that nothing is written through a link: one above another entry finds its name taken.
     for name in sorted(entries, key=lambda name: -len(PurePosixPath(name).parts)):
         try:
@@ -77,7 +78,7 @@ class Snapshot:
             raise Unfit("The working folder itself was removed or replaced.")
         self._take_folder(folder)
         if self._executables:
-            self.files[_EXECUTABLES] = _NAMES + "\n".join(self._executables)
+            self.files[EXECUTABLES] = _NAMES + "\n".join(self._executables)
 
     def _take_folder(self, folder: Path) -> None:
         folder.chmod(0o700)  # The job may have locked it.
@@ -91,7 +92,7 @@ class Snapshot:
             if path != self._folder / ARCHIVE:
                 self._take(path)
         if len(self.files) == before and folder != self._folder:
-            self.files[f"{self._name(folder)}/"] = _FOLDER
+            self.files[f"{self._name(folder)}/"] = EMPTY_FOLDER
 
     def _take(self, path: Path) -> None:
         name = self._name(path)
@@ -147,7 +148,7 @@ def _is_plain(name: str) -> bool:
 
 
 def _is_reserved(name: str) -> bool:
-    return PurePosixPath(name).parts[0] in (ARCHIVE, _EXECUTABLES)
+    return PurePosixPath(name).parts[0] in (ARCHIVE, EXECUTABLES)
 
 
 def _encode(data: bytes) -> str:
@@ -166,7 +167,7 @@ def _decode(content: str) -> bytes:
 
 def _write(path: Path, content: str, *, executable: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    if content == _FOLDER:
+    if content == EMPTY_FOLDER:
         path.mkdir(exist_ok=True)
     elif content.startswith(_LINK) and (target := content.removeprefix(_LINK)) and target.isprintable():
         path.symlink_to(target)

@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import signal
-import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -19,6 +18,7 @@ from unrut.evaluation import feedback
 from unrut.evaluation.agent_command import locate, own_script, with_interpreter
 from unrut.evaluation.agent_usage import read_usage
 from unrut.evaluation.bundle import Bundle
+from unrut.evaluation.evaluator import terms_of
 from unrut.evaluation.sandbox import NotLoaded, Outcome, Sandbox, Terms, open_sandbox
 from unrut.evaluation.scratch import Scratch
 from unrut.evaluation.snapshot import Snapshot, Unfit, lay_out
@@ -53,7 +53,7 @@ async def open_workbench(
     config: Config, bundle: Bundle, *, hidden: Sequence[Path], parallel: int
 ) -> AsyncIterator["Workbench"]:
     """Start a sandbox that cannot see `hidden`, for up to `parallel` tools at once and any number of agents."""
-    terms = _terms(config, bundle, hidden)
+    terms = terms_of(config.actor_grants, bundle, hidden, section="actor")
     words: Sequence[str] = ()
     if config.actor.command:
         command = locate(config.actor.command, terms.python, own=bundle.entry)
@@ -140,27 +140,6 @@ class Workbench:
             text += f"\n\nNot kept: {clip(', '.join(after.left_out), _LONGEST_LIST)}."
         written = {name: content for name, content in after.files.items() if before.get(name) != content}
         return Observation(text=text, changes={**{name: None for name in before if name not in after.files}, **written})
-
-
-def _terms(config: Config, bundle: Bundle, hidden: Sequence[Path]) -> Terms:
-    grants = config.actor_grants
-    python = grants.python or Path(sys.executable)
-    if python.is_dir():
-        python = python / "bin" / "python"
-    if not python.is_file():
-        raise ConfigError(f"actor.python: there is no interpreter {python}.")
-    for path in grants.read:
-        if not path.exists():
-            raise ConfigError(f"actor.read: there is no file or folder {path}.")
-    return Terms(
-        seconds=grants.timeout,
-        megabytes=grants.memory,
-        python=python,
-        env=bundle.env,
-        network=grants.network,
-        read=grants.read,
-        hidden=hidden,
-    )
 
 
 def _install(bundle: Bundle, folder: Path) -> Mapping[str, object]:

@@ -7,7 +7,7 @@ from typing import Any
 from unrut.cohort.tool import Situation, Tool, text_spec
 from unrut.core.records import Observation, ToolSpec
 from unrut.core.text import clip, count
-from unrut.evaluation.snapshot import ARCHIVE, MOST_ENTRIES, is_text
+from unrut.evaluation.snapshot import ARCHIVE, EMPTY_FOLDER, EXECUTABLES, MOST_ENTRIES, is_text
 from unrut.models.edits import Edit, Unapplied, apply_edits
 
 _READ = ToolSpec(
@@ -24,8 +24,7 @@ _WRITE = text_spec("write_file", "Create a file, or replace all of it.", "path",
 _EDIT = text_spec("edit_file", "In a file, replace `old`, which must match one place, by `new`.", "path", "old", "new")
 _LIST = text_spec("list_files", "List your files, or those within a `folder`.", optional="folder")
 
-_RESERVED = (ARCHIVE, ".executables")
-_EMPTY_FOLDER = "\0folder\n"
+_RESERVED = (ARCHIVE, EXECUTABLES)
 _PAGE = 6_000
 _MOST_LISTED = 200
 _DEEPEST_PATH = 30
@@ -71,7 +70,7 @@ class _Files:
         if (top := path.partition("/")[0]) in _RESERVED:
             raise _Refusal(f"{top} is read-only. Write a copy elsewhere.")
         is_folder = path == "." or any(it.startswith(f"{path}/") for it in self._own)
-        if is_folder or any(path.startswith(f"{it}/") and text != _EMPTY_FOLDER for it, text in self._own.items()):
+        if is_folder or any(path.startswith(f"{it}/") and text != EMPTY_FOLDER for it, text in self._own.items()):
             raise _Refusal(f"{path} cannot be written: it is a folder, or leads through a file.")
         if "\0" in content:
             raise _Refusal("Not written: a workspace holds text, and this has a null byte.")
