@@ -7,6 +7,7 @@ from unrut.core.search import Lineage, Search
 from unrut.core.state import RunState
 from unrut.core.text import count
 from unrut.orchestrator.budget import can_begin, spent_reason
+from unrut.orchestrator.polish import polish_awaits_reading
 
 _FEWEST_UNUSABLE = 8
 
@@ -40,7 +41,7 @@ def is_closed(state: RunState, search: Search) -> bool:
 
 
 def may_begin(state: RunState, search: Search, lineage: Lineage) -> bool:
-    is_ready = not lineage.busy and not awaits_reading(state, lineage)
+    is_ready = not lineage.busy and not awaits_reading(state, lineage) and not polish_awaits_reading(state, search)
     return is_ready and can_begin(state) and _has_trials(state, search, lineage)
 
 

@@ -18,12 +18,22 @@ def polish(state: RunState, search: Search) -> list[Event]:
     return _halve(state, search, search.polish.evidence["spent"]) if search.polish else _begin(state, search)
 
 
-def _begin(state: RunState, search: Search) -> list[Event]:
-    share, size = state.config.controller.polish, state.config.cohort.size
-    spent = share_spent(state)
+def polish_awaits_reading(state: RunState, search: Search) -> bool:
+    """It starts from the best of the top categories, so the best attempt must have one."""
+    best = search.best
+    return bool(best and best.position.attempt and best.id not in search.category_of) and _is_due(state, search)
+
+
+def _is_due(state: RunState, search: Search) -> bool:
+    share = 0 if state.config.task.suite or search.polish else state.config.controller.polish
     # A run's only lineage has nothing to be shown, and would lose its memory.
-    if not share or spent + share < 1 or not search.best or len(search.lineages) < 2:
+    return bool(share) and len(search.lineages) > 1 and share_spent(state) + share >= 1
+
+
+def _begin(state: RunState, search: Search) -> list[Event]:
+    if not search.best or not _is_due(state, search) or polish_awaits_reading(state, search):
         return []
+    share, size = state.config.controller.polish, state.config.cohort.size
     origins = {it.id: it for it in (search.best, *search.best_per_category(search.attempts))}
     lines = {_line(search, it): it for it in list(origins.values())[: min(size, _MOST_CONTENDERS)]}
     reason = f"The last {share:.0%} of the budget goes to the best of {_names(lines)}, which now see each other."
@@ -57,7 +67,7 @@ def _regroup(
 
 
 def _line(search: Search, origin: Attempt) -> str:
-    return "the starting program" if origin is search.baseline else search.category_of.get(origin.id, origin.id)
+    return search.category_of.get(origin.id, "the starting program")
 
 
 def _names(lines: dict[str, Attempt]) -> str:

@@ -21,13 +21,14 @@ from unrut.orchestrator.collapse import planned_concentration
 from unrut.orchestrator.dispatch import Dispatcher
 from unrut.orchestrator.findings import ignored_intents
 from unrut.orchestrator.pacing import awaits_reading
+from unrut.orchestrator.polish import polish_awaits_reading
 
 _READINGS_PER_ROUND = 4
 
 
 def reading_is_due(state: RunState, search: Search) -> bool:
     unread = len(search.attempts) - search.measured
-    if unread >= max(1, state.config.cohort.size // _READINGS_PER_ROUND):
+    if unread >= max(1, state.config.cohort.size // _READINGS_PER_ROUND) or polish_awaits_reading(state, search):
         return True
     return unread > 0 and any(awaits_reading(state, lineage) for lineage in search.live.values())
 
