@@ -99,3 +99,20 @@ def test_jokes(run):
     result = run("jokes", "Knock knock.", "Ha " * 100)
 
     assert [attempt.status for attempt in result.attempts] == ["ok", "error"]
+
+
+def test_shop(run):
+    searching = ("search[insulated flask 1 litre]", "buy[p11]")
+    by_reviews = ("search[tea]", "reviews[p12]", "open[p47]", "buy[p47]")
+    result = run("shop", *searching, *by_reviews)
+
+    assert [attempt.score for attempt in result.attempts] == [pytest.approx(2 / 3), 1]
+    assert "p47" not in result.attempts[0].trajectory
+    assert "I bought p47 instead" in result.attempts[1].trajectory
+
+
+def test_textworld(run):
+    result = run("textworld", "a\0" + "é" * 150, "go south", "go east", "close coffer")
+
+    assert (result.best.score, result.best.metrics["steps"]) == (1, 4)
+    assert "$$" not in result.best.trajectory

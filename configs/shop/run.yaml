@@ -1,4 +1,4 @@
-# A shop whose search never shows the right product, however the query is put. Other ways of looking find it.
+# A shop whose search misses the right product, however the need is put. Other ways of looking find it.
 task:
   prompt: |
     Buy a flask for a winter hike. It must hold at least 1 litre, keep tea hot for at least 12 hours, and cost at most

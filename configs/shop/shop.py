@@ -26,7 +26,7 @@ PRODUCTS = {
 DEPARTMENTS = {"kitchen": ("drinkware", "cooking"), "outdoors": ("cooking", "clearance")}
 MOST_RESULTS = 3
 HELP = "You can: search[words], browse[department or shelf], ask[question], open[code], reviews[code], buy[code]."
-ADVICE = 'The clerk says: "Last season\'s outdoor stock is on the clearance shelf, under its makers\' own names."'
+ADVICE = "The clerk says: \"Last season's outdoor stock is on the clearance shelf, under its makers' own names.\""
 
 
 class Shop:

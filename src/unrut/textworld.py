@@ -17,6 +17,8 @@ __all__ = ["Game"]
 _STATUS_LINE = re.compile(r"^>.*\s*\Z", re.MULTILINE)
 _BANNER_LINE = re.compile(r"^[ $\\/|_>]+$", re.MULTILINE)
 _BLANK_LINES = re.compile(r"\n\s*\n")
+# Games are played in ASCII, and a null character kills the interpreter.
+_UNTYPABLE = re.compile(r"[^ -~]")
 
 
 class Game:
@@ -65,8 +67,7 @@ class Game:
         return _seen(self._playing.reset())
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        # The interpreter takes a backslash for the start of a command to itself, and waits for the rest.
-        state, _, done = self._playing.step(action.replace("\\", " "))
+        state, _, done = self._playing.step(_UNTYPABLE.sub(" ", action))
         text, info = _seen(state)
         return text, float(bool(state.won)), bool(done), False, info
 
