@@ -29,6 +29,8 @@ class Lineage:
     record: Attempt | None = None
     """The best of its own attempts."""
     revealed: tuple[str, ...] = ()
+    revealed_after: int | None = None
+    """How many attempts it had made by then."""
     attempts: list[Attempt] = field(default_factory=list)
     stale: int = 0
     """Attempts since the last one that improved."""
@@ -182,7 +184,9 @@ class Search:
             return
         if decision.kind == "reveal":
             for name in decision.lineages:
-                self.lineages[name].revealed, self.lineages[name].awaits_reveal = event.shown, False
+                lineage = self.lineages[name]
+                lineage.revealed, lineage.revealed_after = event.shown, len(lineage.attempts)
+                lineage.awaits_reveal = False
             return
         self.archive(decision.lineages)
         self.ruts.update(event.ruts)

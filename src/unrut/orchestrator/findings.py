@@ -12,11 +12,12 @@ _MOSTLY = 0.75
 
 
 def ignored_intents(search: Search) -> Iterator[str]:
-    """Intents that lead to one category cannot all have been followed. Work that others have seen is no evidence."""
+    """Intents that lead to one category cannot all have been followed. What follows a reveal is no evidence."""
     made: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for lineage in search.lineages.values():
-        if lineage.intent and lineage.intent_name and lineage.intent.sees == "nothing" and not lineage.revealed:
-            made[lineage.intent_name].update(filter(None, (search.category_of.get(it.id) for it in lineage.attempts)))
+        if lineage.intent and lineage.intent_name and lineage.intent.sees == "nothing":
+            own = lineage.attempts[: lineage.revealed_after]
+            made[lineage.intent_name].update(filter(None, (search.category_of.get(it.id) for it in own)))
     leading: defaultdict[str, list[str]] = defaultdict(list)
     for intent, counts in made.items():
         for category, number in counts.most_common(1):

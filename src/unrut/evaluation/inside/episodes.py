@@ -12,14 +12,12 @@ import socket
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
-from importlib import machinery, util
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from . import answers
 from .freshness import Freshness
-from .programs import Program, Unloadable
+from .programs import Program, Unloadable, import_file
 
 _STEP = "step(action) must return (observation, reward, terminated, truncated, info)"
 
@@ -35,8 +33,8 @@ def load(settings: dict[str, Any]) -> Program:
     try:
         with Freshness() as freshness:
             for name, file in settings["adapters"].items():
-                _import(name, file)
-            module = _import(path.stem if path.stem not in sys.modules else f"_{path.stem}_", str(path))
+                import_file(name, Path(file))
+            module = import_file(path.stem if path.stem not in sys.modules else f"_{path.stem}_", path)
     except BaseException as error:  # noqa: BLE001 - the user's code may raise anything
         raise Unloadable(answers.explain(error)) from None
     make = getattr(module, "make_env", None)
@@ -47,15 +45,6 @@ def load(settings: dict[str, Any]) -> Program:
     if _accepts(make):
         return partial(_play, lambda _problem: make(), freshness)
     raise Unloadable(f"make_env in {path.name} must take one argument, the problem, or none.")
-
-
-def _import(name: str, file: str) -> ModuleType:
-    loader = machinery.SourceFileLoader(name, file)
-    spec = util.spec_from_file_location(name, file, loader=loader)
-    assert spec
-    module = sys.modules[name] = util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
 
 
 def _accepts(function: Callable[..., object], *arguments: object) -> bool:

@@ -68,7 +68,7 @@ def _import_function(file: str, name: str) -> Callable[..., object]:
     sys.argv = [str(path)]
     # Under its own name, `multiprocessing` can find it again.
     module_name = path.stem if path.stem not in sys.modules else f"_{path.stem}_"
-    function: Callable[..., object] | None = getattr(_import(module_name, path), name, None)
+    function: Callable[..., object] | None = getattr(import_file(module_name, path), name, None)
     if not callable(function):
         raise Unloadable(f"{path.name} must define a function {name}(path).")
     if not (_takes(function, 1) or _takes(function, 2)):
@@ -97,12 +97,12 @@ def _unpickle(pickled: str, cloudpickle: str, version: list[int]) -> Callable[..
     if list(sys.version_info[:2]) != version:
         wanted = ".".join(map(str, version))
         raise Unloadable(f"A function made by Python {wanted} cannot run in another version. Put it in a file.")
-    _import("cloudpickle", Path(cloudpickle))
+    import_file("cloudpickle", Path(cloudpickle))
     function: Callable[..., object] = pickle.loads(Path(pickled).read_bytes())
     return function
 
 
-def _import(name: str, path: Path) -> ModuleType:
+def import_file(name: str, path: Path) -> ModuleType:
     loader = importlib.machinery.SourceFileLoader(name, str(path))
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec
