@@ -12,6 +12,8 @@ from unrut.archive.solve_rates import SuiteResult, suite_result
 from unrut.core.records import Answers, Artifact, Attempt, Decision, Isolation, Reading, Record, Usage
 from unrut.core.state import RunState
 
+StateName = Literal["running", "finished", "failed", "interrupted", "crashed"]
+
 
 class AttemptResult(Record):
     """A finished attempt, or the starting program, whose `id` is `initial.0`."""
@@ -46,7 +48,7 @@ class Result(Record):
     """What a run has produced so far, and what that cost."""
 
     path: Path
-    state: Literal["running", "finished", "failed", "interrupted", "crashed"]
+    state: StateName
     stop_reason: str | None
     best: AttemptResult | None
     baseline: AttemptResult | None
@@ -74,9 +76,22 @@ class Result(Record):
 
 
 def read_result(folder: RunFolder) -> Result:
+    state, live = read_state(folder)
+    return result_of(folder, state, live=live)
+
+
+def read_state(folder: RunFolder) -> tuple[RunState, bool]:
+    """A run's state, and whether a driver is at work on it."""
     live = folder.is_live()  # Asked first: a run that ends in between must not look as if it had crashed.
     with folder.read() as journal:
-        state = journal.fold()
+        return journal.fold(), live
+
+
+def state_name(state: RunState, *, live: bool) -> StateName:
+    return state.ended.state if state.ended else "running" if live else "crashed"
+
+
+def result_of(folder: RunFolder, state: RunState, *, live: bool) -> Result:
     searches = state.searches.values()
     verdicts = (attempt.verdict for search in searches for attempt in search.attempts)
     bests = [(search.task.merit(search.best.score), search.best) for search in searches if search.best]
@@ -84,7 +99,7 @@ def read_result(folder: RunFolder) -> Result:
     passed_own = [it.score != 1 for it in verdicts if self_tested and it.metrics.get("own") == 1]
     return Result(
         path=folder.path,
-        state=state.ended.state if state.ended else "running" if live else "crashed",
+        state=state_name(state, live=live),
         stop_reason=state.ended.reason if state.ended else None,
         best=_outward(state, max(bests, key=lambda it: it[0])[1]) if bests else None,
         baseline=next((_outward(state, search.baseline) for search in searches if search.baseline), None),
@@ -106,8 +121,7 @@ def read_result(folder: RunFolder) -> Result:
 def write_best(folder: RunFolder, state: RunState) -> None:
     shutil.rmtree(folder.best, ignore_errors=True)
     for search in state.searches.values():
-        if search.best and search.best.artifact:
-            _write(search.best.artifact, folder.best / folder_name(search.problem))
+        write_files(search.best and search.best.artifact, folder.best / folder_name(search.problem))
 
 
 def folder_name(name: str) -> str:
@@ -116,9 +130,11 @@ def folder_name(name: str) -> str:
     return safe if len(safe) <= 100 else f"{safe[:80]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
-def _write(artifact: Artifact, root: Path) -> None:
-    for name, text in artifact.items():
+def write_files(artifact: Artifact | None, root: Path) -> None:
+    for name, text in (artifact or {}).items():
         path = root / name
+        if not path.resolve().is_relative_to(root.resolve()):  # A journal may come from anyone.
+            continue
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", newline="")
 

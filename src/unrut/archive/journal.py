@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from unrut.core.errors import UnrutError
 from unrut.core.events import Evaluated, Event, Observed, Prompted, Replied, RunStarted
+from unrut.core.records import Position
 from unrut.core.state import RunState
 
 FORMAT = 1
@@ -59,6 +60,12 @@ class _Blobs:
         if row is None:
             raise ValueError("a text is missing")
         return zlib.decompress(row[0]).decode()
+
+
+class _NoBlobs:
+    @staticmethod
+    def get(digest: str) -> str:
+        return ""
 
 
 class Journal:
@@ -126,14 +133,34 @@ class Journal:
             for number, elapsed, body in self._connection.execute(query, (cursor, prompts)):
                 yield Entry(number, elapsed, _adapter().validate_json(body, context=self._blobs))
 
-    def fold(self) -> RunState:
-        entries = self.since()
-        first = next(entries, None)
-        if first is None or not isinstance(first.event, RunStarted):
+    def outline(self, cursor: int) -> Iterator[Entry]:
+        """As `since`, but quicker: with no verdicts apart from their attempts, and with the attempts' long texts empty."""
+        query = (
+            "SELECT cursor, elapsed, body, kind IN ('replied', 'observed', 'attempt_finished') FROM events "
+            "WHERE cursor > ? AND kind NOT IN ('prompted', 'evaluated') ORDER BY cursor"
+        )
+        with self._explained("read"):
+            for number, elapsed, body, is_bulky in self._connection.execute(query, (cursor,)):
+                yield Entry(number, elapsed, _adapter().validate_json(body, context=_NoBlobs if is_bulky else self._blobs))
+
+    def at(self, cursor: int) -> Event:
+        return next(self._select("cursor = ?", cursor))
+
+    def steps_of(self, attempt: Position) -> Iterator[Event]:
+        """Its prompts, replies, observations and verdicts, in order."""
+        start = f"{attempt.problem}/{attempt.epoch}/{attempt.attempt_id}"
+        return self._select("position > ? AND position < ?", f"{start}/", f"{start}0")  # "0" comes right after "/".
+
+    def first(self) -> RunStarted:
+        event = next(self._select("cursor = 1"), None)
+        if not isinstance(event, RunStarted):
             raise UnrutError(f"{self.path} is damaged: its first event is missing.")
-        state = RunState(first.event)
+        return event
+
+    def fold(self) -> RunState:
+        state = RunState(self.first())
         try:
-            for entry in entries:
+            for entry in self.since():
                 state.apply(entry.event, entry.elapsed)
         except KeyError as error:
             raise UnrutError(f"{self.path} is damaged: the events of {error} are missing.") from None
@@ -151,6 +178,11 @@ class Journal:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _select(self, condition: str, *values: object) -> Iterator[Event]:
+        with self._explained("read"):
+            rows = self._connection.execute(f"SELECT body FROM events WHERE {condition} ORDER BY +cursor", values)
+            return iter([_adapter().validate_json(body, context=self._blobs) for (body,) in rows])
 
     def _check_format(self) -> None:
         with self._explained("read"):

@@ -1,5 +1,6 @@
 """`unrut demo`: write the demo's task into the run's folder, run it like any other, and draw what it found."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -26,5 +27,6 @@ def run_demo(data: Path | None, out: Path | None, overrides: dict[str, Any]) -> 
         picture = folder.path / "curves.png"
         demo.draw(task, curves, picture)
         print(f"The curves over the data: {picture}")
+    print(f"To explore the run: unrut watch {shlex.quote(str(folder.path))}")
     print(f"The task, to edit and run again: {config}")
     return output.exit_code(result)

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and `status` stay quick."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -43,13 +44,22 @@ def run(
     config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")],
     out: Out = None,
     settings: Set = None,
+    with_dashboard: Annotated[bool, typer.Option("--watch", help="Serve the dashboard meanwhile.")] = False,
 ) -> None:
     """Run a cohort until its budget is spent or its target is reached."""
     from unrut import api
-    from unrut.core.config_file import parse_overrides
+    from unrut.archive.folder import RunFolder
+    from unrut.core.config_file import load_config, parse_overrides
 
-    result = api.run(config, out=out, overrides=parse_overrides(settings or []))
-    output.print_summary(result)
+    loaded = load_config(config, parse_overrides(settings or []))
+    with ExitStack() as stack:
+        if with_dashboard:
+            from unrut.cli.watch import watching
+
+            out = out.expanduser() if out else RunFolder.fresh("run").path
+            stack.enter_context(watching(out))
+        result = api.run(loaded, out=out)
+        output.print_summary(result)
     raise typer.Exit(output.exit_code(result))
 
 
@@ -93,8 +103,43 @@ def status(run: Run, as_json: Json = False) -> None:
 
 
 @app.command()
-def export(run: Run, as_json: Json = False) -> None:
-    """Write every attempt, reading and decision of a run."""
+def watch(
+    path: Annotated[Path, typer.Argument(metavar="RUN_OR_FOLDER", help="A run, or a folder of runs.")],
+    port: Annotated[int | None, typer.Option(metavar="N", help="By default 8765, or any that is free.")] = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="From another, all needs the token.")] = "127.0.0.1",
+) -> None:
+    """Serve the dashboard for live, crashed and finished runs."""
+    from unrut.cli import watch
+
+    watch.watch(path, host, port)
+
+
+@app.command()
+def report(run: Run, to: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html")]) -> None:
+    """Write the dashboard as one file that opens offline."""
+    from unrut.archive.folder import RunFolder
+    from unrut.dashboard.report import write_report
+
+    write_report(RunFolder.existing(run), to)
+    print(f"The report is in {to}")
+
+
+@app.command()
+def export(
+    run: Run,
+    as_json: Json = False,
+    to: Annotated[Path | None, typer.Option(metavar="DIR", help="Write readable folders and a CSV file.")] = None,
+) -> None:
+    """Write every attempt, reading and decision of a run, by default as JSON."""
+    if to and as_json:
+        raise ConfigError("Give one of --json and --to.")
+    if to:
+        from unrut.archive.folder import RunFolder
+        from unrut.archive.readable import export_to
+
+        export_to(RunFolder.existing(run), to)
+        print(f"The run is in {to}")
+        return
     output.print_json(output.open_result(run))
 
 

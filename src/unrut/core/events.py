@@ -160,6 +160,8 @@ class Measured(Record):
     founded: tuple[Category, ...]
     assigned: dict[str, str]
     reading: Reading | None
+    shadows: dict[str, tuple[float, float]] = {}
+    """The vectors of those in `assigned`, projected onto one fixed plane, for maps."""
 
 
 class Embedded(Record):

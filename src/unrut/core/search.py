@@ -100,6 +100,10 @@ class Search:
         """A colour for each category. They go by age, so a category keeps its own."""
         return colors_of(self.categories)
 
+    @property
+    def is_solved(self) -> bool:
+        return self.best is not None and self.task.reached_by(self.best.score)
+
     def ranked(self, attempts: Iterable[Attempt]) -> list[Attempt]:
         """The valid ones, best first. Among equals the order is kept."""
         valid = (attempt for attempt in attempts if attempt.score is not None)

@@ -130,7 +130,7 @@ def _sole_search(state: RunState) -> list[Search]:
 
 
 def _solved(state: RunState) -> str:
-    solved = sum(it.task.reached_by(it.best.score) for it in state.searches.values() if it.best)
+    solved = sum(search.is_solved for search in state.searches.values())
     return f"{solved} solved, and {len(state.searches) - len(state.open)} finished, of {state.started.problems}"
 
 

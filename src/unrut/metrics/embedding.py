@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -18,6 +19,17 @@ class Embedding:
     """Of length 1, so that a dot product is a similarity."""
     words: tuple[str, ...]
     """What marks the artifact out, the most telling first. There is at least one."""
+
+    @property
+    def shadow(self) -> tuple[float, float]:
+        """The vector on a plane that is the same for all, so that a point never moves when others arrive."""
+        x, y = (self.vector @ _plane(len(self.vector))).tolist()
+        return round(x, 3), round(y, 3)
+
+
+@cache
+def _plane(width: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((width, 2), dtype=np.float32)
 
 
 class Encoder(Protocol):

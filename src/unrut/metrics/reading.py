@@ -36,6 +36,8 @@ class Survey:
     founded: tuple[Category, ...]
     assigned: dict[str, str]
     """The categories that are new or changed, by attempt id."""
+    shadows: dict[str, tuple[float, float]] = field(compare=False)
+    """Where those attempts fall on a map."""
     similarity: Floats = field(compare=False)
     """Between the cohort's attempts, in their order."""
     unsure: NDArray[np.bool_] = field(compare=False)
@@ -114,7 +116,8 @@ class Instrument:
         founded = [Category(name=name, exemplar=None) for name in dict.fromkeys(named.values()) if name not in known]
         founded += [Category(name=name, exemplar=attempts[row].id) for name, row in catalogue.founded.items()]
         changed = {attempt: name for attempt, name in placed.items() if assigned.get(attempt) != name}
-        return Survey(spread, tuple(founded), changed, within, unsure)
+        shadows = {name: embeddings[index[name]].shadow for name in changed}
+        return Survey(spread, tuple(founded), changed, shadows, within, unsure)
 
     @cached_property
     def _threads(self) -> ThreadpoolController:

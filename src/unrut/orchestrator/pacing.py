@@ -18,7 +18,7 @@ def ending(state: RunState) -> RunEnded | None:
     if config.task.suite:
         if len(state.searches) == state.started.problems and not state.open:
             return RunEnded(state="finished", reason="Every problem is solved or has had its trials.")
-    elif solved := next(filter(_is_solved, state.searches.values()), None):
+    elif solved := next((search for search in state.searches.values() if search.is_solved), None):
         return RunEnded(state="finished", reason=f"The target of {solved.task.target:g} is reached.")
     out_of_attempts = config.budget.attempts is not None and state.finished >= config.budget.attempts
     if state.unusable >= max(_FEWEST_UNUSABLE, 2 * config.cohort.size) or (
@@ -37,7 +37,7 @@ def is_closed(state: RunState, search: Search) -> bool:
     if not state.config.task.suite:
         return False
     goes_on = any(it.busy or _has_trials(state, search, it) for it in search.live.values())
-    return _is_solved(search) or (not goes_on and (bool(search.live) or trials_left(state, search) <= 0))
+    return search.is_solved or (not goes_on and (bool(search.live) or trials_left(state, search) <= 0))
 
 
 def may_begin(state: RunState, search: Search, lineage: Lineage) -> bool:
@@ -51,10 +51,6 @@ def awaits_reading(state: RunState, lineage: Lineage) -> bool:
     after = controller.reveal_after
     reveal_is_near = lineage.awaits_reveal and after != "never" and len(lineage.attempts) in (after, 2 * after)
     return lineage.unread >= (1 if reveal_is_near else controller.patience)
-
-
-def _is_solved(search: Search) -> bool:
-    return search.best is not None and search.task.reached_by(search.best.score)
 
 
 def trials_left(state: RunState, search: Search) -> float:

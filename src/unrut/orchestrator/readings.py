@@ -72,6 +72,7 @@ class Reader:
                 after=after,
                 founded=survey.founded,
                 assigned=survey.assigned,
+                shadows=survey.shadows,
                 reading=reading if enough or closing else None,
             )
         )

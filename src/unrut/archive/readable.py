@@ -1,0 +1,53 @@
+"""A run as folders and a CSV file, for reading without unrut."""
+
+import csv
+from pathlib import Path
+
+from unrut.archive.export import AttemptResult, folder_name, read_state, result_of, write_files
+from unrut.archive.folder import RunFolder
+from unrut.core.errors import ConfigError
+
+_COLUMNS = ("id", "problem", "epoch", "lineage", "intent", "category", "status", "score", "feedback", "reflection")
+_COSTS = ("calls", "input_tokens", "output_tokens", "usd")
+_LONGEST_CELL = 32_000
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def export_to(folder: RunFolder, target: Path) -> None:
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise ConfigError(f"{target} is not empty. Choose a new folder.")
+    state, live = read_state(folder)
+    result = result_of(folder, state, live=live)
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+        (target / "result.json").write_text(result.model_dump_json(indent=2), encoding="utf-8")
+        _write_csv(result.attempts, target / "attempts.csv")
+        for search in state.searches.values():
+            root = target / folder_name(search.problem)
+            write_files(search.best and search.best.artifact, root / "best")
+            for rank, attempt in enumerate(search.best_per_category(search.attempts), start=1):
+                write_files(attempt.artifact, root / "portfolio" / f"{rank}-{attempt.id}")
+            for attempt in search.attempts:
+                place = root / f"epoch-{attempt.position.epoch}" / attempt.id
+                texts = {"feedback": attempt.verdict.feedback, "reflection": attempt.reflection, "trajectory": attempt.trajectory}
+                write_files({f"{name}.txt": text for name, text in texts.items() if text}, place)
+                write_files(attempt.artifact, place / "artifact")
+    except OSError as error:
+        raise ConfigError(f"{target} cannot be written: {error.strerror}.") from None
+
+
+def _write_csv(attempts: list[AttemptResult], path: Path) -> None:
+    # The mark tells a spreadsheet that it is UTF-8. Quotes keep a text in one cell whatever the locale's separator.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow([*_COLUMNS, *_COSTS])
+        for attempt in attempts:
+            writer.writerow([*(_cell(getattr(attempt, it)) for it in _COLUMNS), *(getattr(attempt.usage, it) for it in _COSTS)])
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run a text that starts like a formula. A leading apostrophe keeps it text."""
+    if not isinstance(value, str):
+        return value
+    is_risky = value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r"))
+    return ("'" if is_risky else "") + value[:_LONGEST_CELL]
