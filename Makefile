@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint docs lock
+.PHONY: demo test browser lint docs lock
 
 demo: .venv/installed
 	$(BIN)/unrut demo
 
-test: .venv/installed
+test: .venv/installed browser
 	$(BIN)/pytest
+
+# The dashboard's tests drive Chromium.
+browser:
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null \
+		|| { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends chromium; } \
+		|| { echo "Install Chromium, as 'chromium' on PATH."; exit 1; }
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -134,14 +134,16 @@ class Journal:
                 yield Entry(number, elapsed, _adapter().validate_json(body, context=self._blobs))
 
     def outline(self, cursor: int) -> Iterator[Entry]:
-        """As `since`, but quicker: with no verdicts apart from their attempts, and with the attempts' long texts empty."""
+        """As `since`, but quicker: without the evaluator's events, and with the attempts' long texts empty."""
         query = (
             "SELECT cursor, elapsed, body, kind IN ('replied', 'observed', 'attempt_finished') FROM events "
             "WHERE cursor > ? AND kind NOT IN ('prompted', 'evaluated') ORDER BY cursor"
         )
         with self._explained("read"):
             for number, elapsed, body, is_bulky in self._connection.execute(query, (cursor,)):
-                yield Entry(number, elapsed, _adapter().validate_json(body, context=_NoBlobs if is_bulky else self._blobs))
+                yield Entry(
+                    number, elapsed, _adapter().validate_json(body, context=_NoBlobs if is_bulky else self._blobs)
+                )
 
     def at(self, cursor: int) -> Event:
         return next(self._select("cursor = ?", cursor))

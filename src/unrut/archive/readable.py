@@ -29,7 +29,11 @@ def export_to(folder: RunFolder, target: Path) -> None:
                 write_files(attempt.artifact, root / "portfolio" / f"{rank}-{attempt.id}")
             for attempt in search.attempts:
                 place = root / f"epoch-{attempt.position.epoch}" / attempt.id
-                texts = {"feedback": attempt.verdict.feedback, "reflection": attempt.reflection, "trajectory": attempt.trajectory}
+                texts = {
+                    "feedback": attempt.verdict.feedback,
+                    "reflection": attempt.reflection,
+                    "trajectory": attempt.trajectory,
+                }
                 write_files({f"{name}.txt": text for name, text in texts.items() if text}, place)
                 write_files(attempt.artifact, place / "artifact")
     except OSError as error:
@@ -42,7 +46,9 @@ def _write_csv(attempts: list[AttemptResult], path: Path) -> None:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow([*_COLUMNS, *_COSTS])
         for attempt in attempts:
-            writer.writerow([*(_cell(getattr(attempt, it)) for it in _COLUMNS), *(getattr(attempt.usage, it) for it in _COSTS)])
+            writer.writerow(
+                [*(_cell(getattr(attempt, it)) for it in _COLUMNS), *(getattr(attempt.usage, it) for it in _COSTS)]
+            )
 
 
 def _cell(value: object) -> object:

@@ -36,7 +36,8 @@ class Follower:
         # Collections would only walk, again and again, the many records that are being made to stay.
         gc.disable()
         try:
-            for self.cursor, elapsed, event in self.journal.outline(self.cursor):
+            for cursor, elapsed, event in self.journal.outline(self.cursor):
+                self.cursor = cursor
                 self.state.apply(event, elapsed)
                 if isinstance(event, events.ProblemOpened):
                     self.stories[event.problem] = Story(self.state.searches[event.problem])

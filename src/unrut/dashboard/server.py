@@ -105,7 +105,10 @@ def application(runs: Runs, token: str) -> Starlette:
 
     reads = {"names": _names, "runs": _list, "updates": _updates, "tables": _tables, "attempt": _attempt, "deal": _deal}
     routes: list[Any] = [Route(f"/api/{name}", endpoint(answer)) for name, answer in reads.items()]
-    routes += [Route("/api/apply", endpoint(_apply), methods=["POST"]), Mount("/", StaticFiles(directory=STATIC, html=True))]
+    routes += [
+        Route("/api/apply", endpoint(_apply), methods=["POST"]),
+        Mount("/", StaticFiles(directory=STATIC, html=True)),
+    ]
     return Starlette(routes=routes, middleware=[Middleware(Guard, token=token)])
 
 
@@ -114,7 +117,14 @@ def serving(root: Path, *, host: str = "127.0.0.1", port: int | None = None) -> 
     """Serve from a thread, and give the address to open. With no `port`, the usual one or else any that is free."""
     token = secrets.token_urlsafe(24)
     with _listen(host, port) as listener:
-        config = uvicorn.Config(application(Runs(root), token), log_config=None, access_log=False, lifespan="off", proxy_headers=False, timeout_graceful_shutdown=1)
+        config = uvicorn.Config(
+            application(Runs(root), token),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            proxy_headers=False,
+            timeout_graceful_shutdown=1,
+        )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         name = "127.0.0.1" if host == "0.0.0.0" else f"[{host}]" if ":" in host else host

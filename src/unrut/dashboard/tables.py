@@ -74,7 +74,9 @@ def _intents(state: RunState, story: Story, attempts: Sequence[Attempt]) -> list
     for attempt in attempts:
         if not search.lineages[attempt.position.lineage].line:
             made[attempt.intent].append(attempt)
-    realised = {name: Counter(filter(None, (search.category_of.get(it.id) for it in own))) for name, own in made.items()}
+    realised = {
+        name: Counter(filter(None, (search.category_of.get(it.id) for it in own))) for name, own in made.items()
+    }
     favourite = {name: it.most_common(1)[0][0] for name, it in realised.items() if it.total() >= _FEWEST_TO_JUDGE}
     rows = []
     for name, own in made.items():

@@ -48,7 +48,11 @@ def _verdict(state: RunState, search: Search) -> tuple[str, str]:
     if not concentrated(search, state.config):
         spread = f"{reading.n} lineages are on {count(len(reading.counts), 'approach', 'approaches')}"
         is_planned = (reading.concentration or 0) > state.config.controller.concentration
-        return ("neutral", f"{same}, as planned; {progress}.") if is_planned else ("good", f"Exploring: {spread}; {progress}.")
+        return (
+            ("neutral", f"{same}, as planned; {progress}.")
+            if is_planned
+            else ("good", f"Exploring: {spread}; {progress}.")
+        )
     if reading.doubtful:
         return "warn", f"Unsure: it looks as if {same}, but most pairs are close calls; {progress}."
     if stalled(search, state.config):
