@@ -1,0 +1,88 @@
+import asyncio
+import csv
+import json
+import signal
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from tests.cohorts import program, reflecting
+from unrut.dashboard.following import Runs
+from unrut.dashboard.server import application
+
+TOKEN = "a-token-for-tests"
+HOME = "http://localhost:8765"
+plodding = reflecting(lambda request: program("loop", 1, request.index))
+
+
+def call(root, path, *, method="GET", client="127.0.0.1", **headers):
+    """In process, so that the client's address can be any without a packet being sent."""
+
+    async def send():
+        transport = httpx.ASGITransport(application(Runs(root), TOKEN), client=(client, 1))
+        async with httpx.AsyncClient(transport=transport, base_url=HOME) as session:
+            return await session.request(method, path, headers=headers)
+
+    return asyncio.run(send())
+
+
+@pytest.mark.parametrize(
+    ("request_", "status"),
+    [
+        ({"path": "/api/names"}, 200),
+        ({"path": "/api/names", "host": "[::1]:8765"}, 200),
+        ({"path": "/api/names", "host": "rebound.example:8765"}, 403),
+        ({"path": "/api/names", "origin": "http://other.example"}, 403),
+        ({"path": "/", "client": "192.0.2.1", "host": "box:8765"}, 403),
+        ({"path": "/?token=wrong", "client": "192.0.2.1"}, 403),
+        ({"path": f"/?token={TOKEN}", "client": "192.0.2.1", "host": "box:8765"}, 303),
+        ({"path": "/api/apply", "method": "POST", "origin": HOME}, 403),
+        ({"path": f"/api/apply?token={TOKEN}", "method": "POST"}, 403),
+        ({"path": f"/api/apply?token={TOKEN}", "method": "POST", "origin": "http://localhost:1"}, 403),
+        ({"path": f"/api/apply?token={TOKEN}", "method": "POST", "origin": HOME}, 200),
+        ({"path": "/%2e%2e/server.py"}, 404),
+    ],
+)
+def test_who_may_read_and_who_may_change(tmp_path, request_, status):
+    assert call(tmp_path, **request_).status_code == status
+
+
+def test_a_poll_brings_only_what_is_new(play):
+    result, _ = play(plodding)
+
+    def poll(cursor):
+        return call(result.path, f"/api/updates?run={result.path.name}&cursor={cursor}").json()
+
+    everything = poll(0)
+    assert len(everything["attempts"]) == 8
+    assert 0 < len(poll(everything["cursor"] - 10)["attempts"]) < 8
+    assert poll(everything["cursor"]) == {"cursor": everything["cursor"], "state": "finished"}
+
+
+def test_the_commands_watch_report_and_export(play, tmp_path):
+    formula = reflecting(lambda it: program("loop", -1, it.index).replace("SERIAL", "FEEDBACK = ' =1+1;=2'\nSERIAL"))
+    result, _ = play(formula, {"cohort.intents": {"@SUM(A1)": "Go."}})
+    unrut = [sys.executable, "-X", "importtime", "-m", "unrut"]
+
+    with subprocess.Popen(
+        [*unrut, "watch", result.path, "--port", "0"], stdout=-1, stderr=(tmp_path / "log").open("w")
+    ) as watch:
+        address = watch.stdout.readline().split()[-1].decode()
+        assert "<title>unrut" in httpx.get(address, follow_redirects=True, trust_env=False).text
+        watch.send_signal(signal.SIGTERM)
+    assert watch.returncode == 0
+    assert not {"ray", "torch", "litellm"} & {it.rpartition("|")[2].strip() for it in (tmp_path / "log").open()}
+
+    subprocess.run([*unrut, "report", result.path, "-o", tmp_path / "r.html"], check=True, capture_output=True)
+    assert result.best.id in (tmp_path / "r.html").read_text()
+
+    export = [*unrut, "export", result.path, "--to", tmp_path / "out"]
+    assert [subprocess.run(export, capture_output=True).returncode for _ in range(2)] == [0, 2]
+    row = next(csv.DictReader((tmp_path / "out" / "attempts.csv").read_text("utf-8-sig").splitlines()))
+    assert (row["intent"], row["feedback"], row["score"]) == ("'@SUM(A1)", "' =1+1;=2", "-1.0")
+    assert (
+        tmp_path / "out" / "epoch-0" / result.best.id / "artifact" / "solution.py"
+    ).read_text() == result.best.artifact
+    assert len(json.loads((tmp_path / "out" / "result.json").read_text())["attempts"]) == 8
