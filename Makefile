@@ -2,27 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test browser lint docs lock
+.PHONY: demo test lint docs lock
 
 demo: .venv/installed
 	$(BIN)/unrut demo
 
-test: .venv/installed browser
+test: .venv/dev
 	$(BIN)/pytest
 
-# The dashboard's tests drive Chromium.
-browser:
-	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null \
-		|| { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends chromium; } \
-		|| { echo "Install Chromium, as 'chromium' on PATH."; exit 1; }
-
-lint: .venv/installed
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/installed
+docs: .venv/dev
 	$(BIN)/python scripts/config_reference.py
 
 # Pins what is installed. Torch's pin leaves the build open, so that a CPU-only one satisfies it.
@@ -32,5 +26,15 @@ lock:
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("unrut needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+# The dashboard's tests drive Chromium, and TextWorld builds its interpreter from C.
+.venv/dev: .venv/installed
+	@$(foreach program,chromium gcc,$(call need,$(program));)
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
 	touch $@
+
+need = command -v $(1) >/dev/null \
+	|| { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends $(1) libc6-dev; } \
+	|| { echo "The tests need $(1) on PATH. Install it, and run make again."; exit 1; }

@@ -49,7 +49,7 @@ def _default(field: FieldInfo) -> str:
         return "required"
     if field.default_factory or field.default in (None, (), {}):
         return ""
-    return f"`{json.dumps(field.default).strip(chr(34))}`"
+    return f"`{json.dumps(field.default, default=str).strip(chr(34))}`"
 
 
 if __name__ == "__main__":

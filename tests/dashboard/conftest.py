@@ -19,7 +19,7 @@ expect.set_options(timeout=60_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = shutil.which("chromium")
     if not chromium:
         pytest.fail("These tests need `chromium` on PATH. On Debian, `make test` installs it.")
     with sync_playwright() as playwright:

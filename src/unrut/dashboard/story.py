@@ -1,5 +1,6 @@
 """One problem's search as the page draws it, built up event by event so that a poll costs only what is new."""
 
+import cmath
 import math
 from bisect import bisect_right
 from dataclasses import dataclass, field
@@ -15,7 +16,8 @@ from unrut.dashboard.verdict import moment_of
 Json = dict[str, Any]
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
-_ISLAND_RADIUS = 0.42
+_ISLAND_RADIUS = 0.34
+_NUDGE = 0.14
 
 
 @dataclass
@@ -59,7 +61,9 @@ class Story:
                 self._moments.add(cursor, moment_of(state, self.search))
             case events.Decided(decision=decision):
                 self.decisions.add(cursor, decision.model_dump() | {"shown": event.shown})
-                self._end(decision.lineages if decision.kind != "reveal" else ())
+                if decision.kind not in ("reveal", "stop"):
+                    self._end(decision.lineages)
+                    self._moments.add(cursor, moment_of(state, self.search))
             case events.Retired():
                 self._end(event.lineages)
 
@@ -95,6 +99,10 @@ class Story:
                 dx, dy = event.shadows.get(name, (x0, y0))
                 distance = math.hypot(dx - x0, dy - y0)
                 scale = _ISLAND_RADIUS * math.tanh(distance) / (distance or 1)
-                self._places[name] = (round(x + (dx - x0) * scale, 3), round(y + (dy - y0) * scale, 3))
+                # Copies would hide each other, so each is nudged in a direction of its own.
+                turn = self._index[name]
+                nudge = cmath.rect(_NUDGE * math.sqrt(turn * math.sqrt(2) % 1), _GOLDEN_ANGLE * turn)
+                place = complex(x, y) + complex(dx - x0, dy - y0) * scale + nudge
+                self._places[name] = (round(place.real, 3), round(place.imag, 3))
             self._changed_at.pop(name, None)
             self._changed_at[name] = cursor

@@ -42,7 +42,7 @@ def _verdict(state: RunState, search: Search) -> tuple[str, str]:
     if reading is None:
         if state.config.cohort.size < 3:
             return "neutral", f"A cohort of {state.config.cohort.size} is too small to measure; {progress}."
-        return "neutral", "Too few lineages have an artifact yet to say how varied they are."
+        return "neutral", "Waiting for enough lineages to have an artifact before the next reading."
     rut, number = max(reading.counts.items(), key=lambda item: item[1])
     same = f"{number} of {reading.n} lineages are doing the same thing ({rut})"
     if not concentrated(search, state.config):

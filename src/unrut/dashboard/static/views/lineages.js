@@ -33,7 +33,7 @@ export function lineagesView(store) {
     const named = [...sizes.keys()].sort((a, b) => sizes.get(b).length - sizes.get(a).length).slice(0, MOST_NAMED);
     const series = (place, symbolSize) => drawn.map(({ attempts }) => points(store, attempts, place, symbolSize));
     lanes.show(laneOption(store, shown, series, colors), colors);
-    map.show(mapOption(store, named, series, colors), colors);
+    map.show(mapOption(store, named, sizes, series, colors), colors);
     fill(legend, named.map((name) => store.chip(name)), sizes.size > MOST_NAMED && `and ${whole(sizes.size - MOST_NAMED)} more`);
   }
   return { node, refresh };
@@ -73,13 +73,13 @@ function laneOption(store, shown, series, colors) {
   };
 }
 
-function mapOption(store, named, series, colors) {
+function mapOption(store, named, sizes, series, colors) {
   // The frame doubles now and then, and never creeps.
   const reach = 1.9 * 2 ** Math.max(0, Math.ceil(Math.log2((Math.sqrt(store.categories.size) + 0.5) / 1.9) * 2) / 2);
   const frame = { type: "value", show: false, min: -reach, max: reach };
   const label = (name) => {
     const [x, y] = store.categories.get(name).centre;
-    return { value: [x, y - 0.46], label: { show: true, formatter: () => name, color: colors.faint, fontSize: 11, width: 110, overflow: "truncate" } };
+    return { value: [x, y - 0.4], label: { show: true, formatter: () => `${name} (${sizes.get(name).length})`, color: colors.faint, fontSize: 11, width: 150, overflow: "truncate" } };
   };
   return {
     grid: { top: 0, left: 0, right: 0, bottom: 0 },

@@ -20,7 +20,7 @@ export function overviewView(store) {
   const node = el(
     "div.split",
     {},
-    card("What the cohort is doing", "One colour filling the top panel is a collapse. Select a mark to see why the controller acted.", timeline.node, legend),
+    card("What the cohort is doing", "One colour filling the top panel is a collapse, and a gap has no reading. Select a mark to see why the controller acted.", timeline.node, legend),
     el("div.stack", {}, card("What the controller did", "The latest first.", decisions), notes),
   );
   let listed;
@@ -44,7 +44,7 @@ export function overviewView(store) {
     listed = listing;
     showDecisions(decisions, marks);
     const task = el("details", {}, el("summary", {}, "The task"), el("pre", {}, store.about.task));
-    fill(notes, el("section.card", {}, store.about.notes.map((note) => el("p.advice", {}, note)), task));
+    fill(notes, card("Notes", null, store.about.notes.map((note) => el("p.advice", {}, note)), task));
   }
   return { node, refresh };
 }
@@ -60,7 +60,7 @@ function largest(moments) {
 }
 
 function option(store, moments, categories, marks, colors) {
-  const read = moments.filter((moment) => moment.shares).map((moment) => [moment.at, new Map(moment.shares)]);
+  const read = moments.map((moment) => [moment.at, new Map(moment.shares)]);
   const panel = (index) => ({ xAxisIndex: index, yAxisIndex: index, type: "line", step: "end", symbol: "none" });
   const area = (color, share) => ({
     ...panel(0),
@@ -70,7 +70,7 @@ function option(store, moments, categories, marks, colors) {
     data: read.map(([at, shares]) => [at, share(shares)]),
   });
   const line = (index, lineStyle, value) => ({ ...panel(index), lineStyle, data: moments.map((it) => [it.at, value(it)]) });
-  const rest = (shares) => Math.max(0, 1 - categories.reduce((sum, name) => sum + (shares.get(name) ?? 0), 0));
+  const rest = (shares) => shares.size && Math.max(0, 1 - categories.reduce((sum, name) => sum + (shares.get(name) ?? 0), 0));
   const marked = marks.filter((mark) => mark.kind in MARKS);
   const breaks = marked.filter((mark) => mark.kind === "restart").map((mark) => ({ xAxis: mark.after }));
   const markLine = { silent: true, symbol: "none", label: { show: false }, lineStyle: { color: colors.bad, type: "solid" }, data: breaks };
@@ -90,7 +90,7 @@ function option(store, moments, categories, marks, colors) {
     series: [
       ...categories.map((name) => area(store.color(name), (shares) => shares.get(name) ?? 0)),
       { ...area(OTHER, rest), markLine },
-      { ...line(1, { color: colors.text, width: 2 }, (it) => it.concentration), connectNulls: true, markLine },
+      { ...line(1, { color: colors.text, width: 2 }, (it) => it.concentration), markLine },
       line(1, { color: colors.bad, type: "dashed", width: 1 }, (it) => it.threshold),
       { ...line(2, { color: colors.link, width: 2 }, (it) => it.best?.score), markLine },
       {
@@ -125,7 +125,7 @@ function showDecisions(node, marks) {
     el(
       "details",
       { open: decision === chosen },
-      el("summary", {}, badge(kind), el("span.faint", {}, ` after ${whole(after)}: `), reason),
+      el("summary", {}, badge(kind), el("span.faint", {}, ` at attempt ${whole(after)}: `), reason),
       Object.entries(evidence).map(([name, value]) => el("div.faint", {}, `${name.replaceAll("_", " ")}: ${score(value)}`)),
       lineages.length > 0 && el("div.faint", {}, `lineages: ${lineages.slice(0, 40).join(", ")}${lineages.length > 40 ? ", …" : ""}`),
     );
