@@ -121,7 +121,7 @@ def result_of(folder: RunFolder, state: RunState, *, live: bool) -> Result:
 def write_best(folder: RunFolder, state: RunState) -> None:
     shutil.rmtree(folder.best, ignore_errors=True)
     for search in state.searches.values():
-        write_files(search.best and search.best.artifact, folder.best / folder_name(search.problem))
+        write_files(search.best.artifact if search.best else None, folder.best / folder_name(search.problem))
 
 
 def folder_name(name: str) -> str:

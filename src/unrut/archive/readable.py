@@ -24,7 +24,7 @@ def export_to(folder: RunFolder, target: Path) -> None:
         _write_csv(result.attempts, target / "attempts.csv")
         for search in state.searches.values():
             root = target / folder_name(search.problem)
-            write_files(search.best and search.best.artifact, root / "best")
+            write_files(search.best.artifact if search.best else None, root / "best")
             for rank, attempt in enumerate(search.best_per_category(search.attempts), start=1):
                 write_files(attempt.artifact, root / "portfolio" / f"{rank}-{attempt.id}")
             for attempt in search.attempts:
