@@ -9,9 +9,10 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from unrut.core.config import Config, Every, ModelSettings, Price
+from unrut.core.config.models import Member, OneModel
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
-_DESCRIBED_IN_PLACE = (Every, ModelSettings, Price)
+_DESCRIBED_IN_PLACE = (Every, Member, ModelSettings, OneModel, Price)
 _INTRO = """<!-- Written by `make docs` from src/unrut/core/config.py. -->
 # Settings
 
@@ -47,7 +48,7 @@ def _sections(annotation: Any, suffix: str = "") -> Iterator[tuple[str, type[Bas
 def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
-    if field.default_factory or field.default in (None, (), {}):
+    if field.default_factory or isinstance(field.default, BaseModel) or field.default in (None, (), {}):
         return ""
     return f"`{json.dumps(field.default, default=str).strip(chr(34))}`"
 

@@ -26,7 +26,9 @@ def test_a_plain_function_evaluates_inside_a_running_event_loop(play):
 def test_a_killed_ray_worker_costs_no_attempt_and_no_recorded_reply(play):
     def script(request):
         if request.index == 6:
-            (worker,) = (it for it in psutil.Process().children(recursive=True) if "_WorkerActor" in it.cmdline()[0])
+            (worker,) = (
+                it for it in psutil.Process().children(recursive=True) if "_WorkerActor" in "".join(it.cmdline())
+            )
             os.kill(worker.pid, signal.SIGKILL)
         return improving(request)
 

@@ -1,28 +1,25 @@
 """The Python API, which the command line is built on."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from unrut.archive.export import Result, read_result
 from unrut.archive.folder import RunFolder
-from unrut.archive.plans import save_plan
+from unrut.cluster.driving import drive
+from unrut.cluster.mirror import mirrored
+from unrut.cluster.submission import follow, submit
 from unrut.core.config import Config
 from unrut.core.config_file import load_config
 from unrut.core.errors import ConfigError
-from unrut.dashboard.progress import show_progress
+from unrut.core.state import RunState
 from unrut.measuring.groups import measure_groups
 from unrut.measuring.measurement import Measurement
 from unrut.measuring.recognition import Kind
 from unrut.measuring.sources import Source
 from unrut.orchestrator.amendments import amended, relocated
-from unrut.orchestrator.foreground import run_in_foreground
-from unrut.orchestrator.launch import Launch
-from unrut.orchestrator.log import json_log
+from unrut.orchestrator.charter import Charter
 from unrut.orchestrator.pacing import ending
-from unrut.orchestrator.recorder import Observer
 
 
 def run(
@@ -31,6 +28,7 @@ def run(
     evaluator: Callable[[str], object] | None = None,
     out: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
+    address: str | None = None,
     progress: bool = True,
 ) -> Result:
     """Run a cohort to the end of its budget. It works in a notebook too, and Ctrl-C ends the run in good order.
@@ -40,6 +38,8 @@ def run(
         evaluator: A function in place of `evaluator.file`. It gets the artifact's path, and runs in the sandbox.
         out: The run's folder. By default a new one under `./runs`.
         overrides: Dotted keys and the values that replace theirs, as with `--set`.
+        address: A Ray cluster. With `HOST:PORT` or `auto` the run is driven from here. With the Jobs API's
+            `http://HOST:8265` it is driven on the cluster, and followed from here.
         progress: Whether to show progress on stderr.
 
     Returns:
@@ -49,11 +49,11 @@ def run(
         ConfigError: Something is wrong with the config or the evaluator. Nothing has been spent.
         UnrutError: The run could not begin, or its journal could not be written.
     """
-    launch = Launch(load_config(config, overrides), evaluator)
+    charter = Charter.read(load_config(config, overrides), evaluator)
     folder = RunFolder.fresh("run") if out is None else RunFolder(Path(out).expanduser().absolute())
     with folder.driving(new=True):
-        _drive(launch, folder, progress)
-    return read_result(folder)
+        _carry_out(charter, folder, None, address, progress)
+    return _outcome(folder, progress)
 
 
 def resume(
@@ -61,6 +61,7 @@ def resume(
     *,
     evaluator: Callable[[str], object] | None = None,
     overrides: Mapping[str, Any] | None = None,
+    address: str | None = None,
     progress: bool = True,
 ) -> Result:
     """Go on with a run after any stop. What it has spent carries over, and no recorded reply is bought again.
@@ -69,6 +70,9 @@ def resume(
     `overrides`. The rest is as for `run`.
     """
     folder = RunFolder.existing(run)
+    with mirrored(folder, insist=True):
+        if folder.ticket.exists():
+            raise ConfigError(f"The job of {folder.path} is still running. Use `unrut steer` or `unrut watch`.")
     with folder.driving(new=False):
         with folder.read() as journal:
             past = journal.fold()
@@ -80,13 +84,14 @@ def resume(
         config = amended(past, relocated(past.config, Path(past.started.folder), folder.path), overrides or {})
         is_complete = past.ended and past.ended.state == "finished" and ending(past) and config == past.config
         if not is_complete:
-            _drive(Launch(config, evaluator, past), folder, progress)
-    return read_result(folder)
+            _carry_out(Charter.read(config, evaluator, past), folder, past, address, progress)
+    return _outcome(folder, progress)
 
 
 def load(run: str | Path) -> Result:
     """Open a run's folder, whether the run is live, crashed or finished."""
-    return read_result(RunFolder.existing(run))
+    with mirrored(folder := RunFolder.existing(run)):
+        return read_result(folder)
 
 
 def measure(
@@ -111,9 +116,14 @@ def measure(
     return measure_groups(items_or_path, kind, prompt, overrides or {})
 
 
-def _drive(launch: Launch, folder: RunFolder, progress: bool) -> None:
-    with ExitStack() as views:
-        observers: list[Observer] = [views.enter_context(json_log(folder.log)), partial(save_plan, folder)]
-        if progress:
-            observers.append(views.enter_context(show_progress()))
-        run_in_foreground(launch.run(folder, observers), launch.interrupt)
+def _carry_out(charter: Charter, folder: RunFolder, past: RunState | None, address: str | None, progress: bool) -> None:
+    if address and address.startswith(("http://", "https://")):
+        submit(charter, folder, address)
+    else:
+        drive(charter, folder, past=past, address=address, progress=progress)
+
+
+def _outcome(folder: RunFolder, progress: bool) -> Result:
+    if folder.ticket.exists():
+        follow(folder, progress=progress)
+    return read_result(folder)

@@ -25,7 +25,7 @@ class RunFolder:
         folder = cls(Path(path).absolute())
         if folder.path.name == folder.journal.name and folder.path.is_file():
             return cls(folder.path.parent)
-        if not folder.journal.is_file():
+        if not folder.journal.is_file() and not folder.ticket.is_file():
             why = "its run is still starting" if folder.is_live() else f"it holds no {folder.journal.name}"
             raise ConfigError(f"{path} cannot be opened as a run: {why}.")
         return folder
@@ -63,6 +63,11 @@ class RunFolder:
         return self.path / "intents.yaml"
 
     @property
+    def ticket(self) -> Path:
+        """It is there while the run is a job on a cluster, of which this folder is a copy."""
+        return self.path / "job.json"
+
+    @property
     def _lock(self) -> Path:
         return self.path / "driver.lock"
 
@@ -71,6 +76,8 @@ class RunFolder:
         return self.path / "inbox"
 
     def read(self) -> Journal:
+        if not self.journal.exists():
+            raise ConfigError(f"The run in {self.path} has not begun.")
         return Journal.read(self.journal)
 
     @contextmanager
@@ -92,12 +99,12 @@ class RunFolder:
                 time.sleep(0.01)
             else:
                 raise ConfigError(f"{self.path} is being driven by another process.")
-            if new and self.journal.exists():
+            if new and (self.journal.exists() or self.ticket.exists()):
                 raise self._in_use()
             try:
                 yield
             finally:
-                if not self.journal.exists():
+                if not (self.journal.exists() or self.ticket.exists()):
                     self._clear_away()
 
     def is_live(self) -> bool:

@@ -1,13 +1,14 @@
 """The journal: one SQLite file of append-only events and content-addressed texts. It is a run's only state."""
 
+import base64
 import hashlib
 import sqlite3
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import TypeAdapter
 
@@ -17,6 +18,7 @@ from unrut.core.records import Position
 from unrut.core.state import RunState
 
 FORMAT = 1
+_ROWS_AT_ONCE = 500
 _APPLICATION = int.from_bytes(b"unrt")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
@@ -37,6 +39,14 @@ class Entry(NamedTuple):
     cursor: int
     elapsed: float
     event: Event
+
+
+class Rows(NamedTuple):
+    """Rows as they are stored, in a form fit for JSON, by which a journal is copied piece by piece."""
+
+    events: list[Any]
+    blobs: list[Any]
+    cursors: tuple[int, int]
 
 
 @cache
@@ -81,12 +91,25 @@ class Journal:
 
     @classmethod
     def create(cls, path: Path, started: RunStarted) -> Self:
+        return cls._founded(path, lambda journal: journal.append([started], elapsed=0))
+
+    @classmethod
+    def copy(cls, path: Path, rows: Rows) -> Self:
+        """The copy of another journal, new or not, with `rows` added."""
+        if not path.exists():
+            return cls._founded(path, lambda journal: journal.add_rows(rows))
+        journal = cls.write(path)
+        journal.add_rows(rows)
+        return journal
+
+    @classmethod
+    def _founded(cls, path: Path, begin: Callable[["Journal"], None]) -> Self:
         """The file appears whole or not at all, so that a journal always has its first event."""
         draft = path.with_suffix(".draft")
         draft.unlink(missing_ok=True)
         with cls(draft, writable=True) as journal, journal._explained("written"):
             journal._connection.executescript(_SCHEMA)
-            journal.append([started], elapsed=0)
+            begin(journal)
         draft.rename(path)
         return cls.write(path)
 
@@ -167,6 +190,39 @@ class Journal:
         except KeyError as error:
             raise UnrutError(f"{self.path} is damaged: the events of {error} are missing.") from None
         return state
+
+    @property
+    def last_rows(self) -> tuple[int, int]:
+        """The cursors from which a copy goes on: those of its last event and its last text."""
+        with self._explained("read"):
+            return self.cursor, self._connection.execute("SELECT coalesce(max(rowid), 0) FROM blobs").fetchone()[0]
+
+    def rows_after(self, event: int, blob: int) -> Rows:
+        """The next rows. Events end with a commit, and come only with or after all the texts that they refer to."""
+        with self._explained("read"):
+            # The events of one commit share their `elapsed`.
+            events = self._connection.execute(
+                "SELECT * FROM events WHERE cursor > ?1 AND cursor < coalesce("
+                "(SELECT cursor FROM events WHERE cursor > ?2 "
+                "AND elapsed != (SELECT elapsed FROM events WHERE cursor = ?2) ORDER BY cursor LIMIT 1), "
+                "(SELECT max(cursor) + 1 FROM events)) ORDER BY cursor",
+                (event, event + _ROWS_AT_ONCE),
+            ).fetchall()
+            query = "SELECT rowid, digest, content FROM blobs WHERE rowid > ? ORDER BY rowid LIMIT ?"
+            stored = self._connection.execute(query, (blob, _ROWS_AT_ONCE)).fetchall()
+        blobs = [(number, digest, base64.b64encode(content).decode()) for number, digest, content in stored]
+        events = [] if len(blobs) == _ROWS_AT_ONCE else events
+        return Rows(events, blobs, (events[-1][0] if events else event, blobs[-1][0] if blobs else blob))
+
+    def add_rows(self, rows: Rows) -> None:
+        blobs = [(number, digest, base64.b64decode(content)) for number, digest, content in rows.blobs]
+        with self._explained("written"), self._connection:
+            self._connection.executemany("INSERT INTO blobs (rowid, digest, content) VALUES (?, ?, ?)", blobs)
+            self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows.events)
+
+    def serialised(self) -> bytes:
+        with self._explained("read"):
+            return self._connection.serialize()
 
     def close(self) -> None:
         if self._writable:

@@ -23,6 +23,9 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting, as in cohort.size=16. The value is YAML."),
 ]
+Address = Annotated[
+    str | None, typer.Option(metavar="RAY", help="A Ray cluster: HOST:PORT, auto, or the Jobs API's URL.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON, and nothing else, to stdout.")]
 
 
@@ -44,6 +47,7 @@ def run(
     config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")],
     out: Out = None,
     settings: Set = None,
+    address: Address = None,
     with_dashboard: Annotated[bool, typer.Option("--watch", help="Serve the dashboard meanwhile.")] = False,
 ) -> None:
     """Run a cohort until its budget is spent or its target is reached."""
@@ -58,18 +62,31 @@ def run(
 
             out = out.expanduser() if out else RunFolder.fresh("run").path
             stack.enter_context(watching(out))
-        result = api.run(loaded, out=out)
+        result = api.run(loaded, out=out, address=address)
         output.print_summary(result)
     raise typer.Exit(output.exit_code(result))
 
 
 @app.command()
-def resume(run: Run, settings: Set = None) -> None:
+def submit(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")],
+    address: Annotated[str, typer.Option(metavar="URL", help="Ray's Jobs API, as http://HOST:8265.")],
+    out: Out = None,
+    settings: Set = None,
+) -> None:
+    """Run it as a Ray job, with a copy of the run kept here. Ctrl-C leaves the job running."""
+    if not address.startswith(("http://", "https://")):
+        raise ConfigError(f"{address} is no address of Ray's Jobs API, which looks like http://HOST:8265.")
+    run(config, out, settings, address)
+
+
+@app.command()
+def resume(run: Run, settings: Set = None, address: Address = None) -> None:
     """Go on with a run after any stop, or extend a finished one's budget."""
     from unrut import api
     from unrut.core.config_file import parse_overrides
 
-    result = api.resume(run, overrides=parse_overrides(settings or []))
+    result = api.resume(run, overrides=parse_overrides(settings or []), address=address)
     output.print_summary(result)
     raise typer.Exit(output.exit_code(result))
 
@@ -82,13 +99,13 @@ def steer(
     stop: Annotated[bool, typer.Option("--stop", help="End the run once the calls in flight are in.")] = False,
 ) -> None:
     """Change a live run's intents, thresholds or budget, or restart or stop it."""
-    from unrut.archive.folder import RunFolder
     from unrut.core.config_file import parse_overrides
     from unrut.orchestrator.steering import send
 
     if (restart and stop) or not (settings or restart or stop):
         raise ConfigError("Give --set KEY=VALUE, or one of --restart and --stop, or both a change and one of those.")
-    send(RunFolder.existing(run), parse_overrides(settings or []), "restart" if restart else "stop" if stop else None)
+    with output.opened(run, insist=True) as folder:
+        send(folder, parse_overrides(settings or []), "restart" if restart else "stop" if stop else None)
     print("The run has taken the command.")
 
 
@@ -117,10 +134,10 @@ def watch(
 @app.command()
 def report(run: Run, to: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html")]) -> None:
     """Write the dashboard as one file that opens offline."""
-    from unrut.archive.folder import RunFolder
     from unrut.dashboard.report import write_report
 
-    write_report(RunFolder.existing(run), to)
+    with output.opened(run) as folder:
+        write_report(folder, to)
     print(f"The report is in {to}")
 
 
@@ -134,10 +151,10 @@ def export(
     if to and as_json:
         raise ConfigError("Give one of --json and --to.")
     if to:
-        from unrut.archive.folder import RunFolder
         from unrut.archive.readable import export_to
 
-        export_to(RunFolder.existing(run), to)
+        with output.opened(run) as folder:
+            export_to(folder, to)
         print(f"The run is in {to}")
         return
     output.print_json(output.open_result(run))
@@ -168,6 +185,8 @@ def measure(
 def main() -> None:
     try:
         app(prog_name="unrut")
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
     except UnrutError as error:
         output.print_error(error)
         raise SystemExit(2 if isinstance(error, ConfigError) else 1) from None

@@ -2,6 +2,8 @@
 
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,13 +12,28 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from unrut.archive.export import Result
+    from unrut.archive.folder import RunFolder
+
+
+@contextmanager
+def opened(run: Path, *, insist: bool = False) -> Iterator["RunFolder"]:
+    """A run's folder. If the run is a job on a cluster, the folder is kept up to date meanwhile."""
+    from unrut.archive.folder import RunFolder
+
+    folder = RunFolder.existing(run)
+    with ExitStack() as stack:
+        if folder.ticket.exists():
+            from unrut.cluster.mirror import mirrored
+
+            stack.enter_context(mirrored(folder, insist=insist))
+        yield folder
 
 
 def open_result(run: Path) -> "Result":
     from unrut.archive.export import read_result
-    from unrut.archive.folder import RunFolder
 
-    return read_result(RunFolder.existing(run))
+    with opened(run) as folder:
+        return read_result(folder)
 
 
 def exit_code(result: "Result") -> int:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from unrut.archive.folder import RunFolder
+from unrut.cluster.mirror import mirrored
 from unrut.core.errors import ConfigError
 from unrut.dashboard.server import serving
 
@@ -14,7 +16,7 @@ from unrut.dashboard.server import serving
 def watch(path: Path, host: str, port: int | None) -> None:
     if not path.is_dir():
         raise ConfigError(f"{path} is neither a run nor a folder of runs.")
-    with serving(path, host=host, port=port) as address:
+    with mirrored(RunFolder(path.absolute())), serving(path, host=host, port=port) as address:
         print(f"The dashboard is at {address}", flush=True)
         _until_stopped()
 

@@ -16,13 +16,14 @@ async def assess(brief: Brief, draft: Draft, tools: Toolkit) -> Attempt:
     else:
         verdict = draft.verdict or await _score(brief, artifact or {}, tools)
     to_beat = brief.best.score if brief.best and brief.best.score is not None else brief.task.floor
+    is_false_success = brief.task.reached_by(verdict.told) and not brief.task.reached_by(verdict.score)
     return Attempt(
         position=brief.position,
         intent=brief.intent_name,
         artifact=artifact,
         fingerprint=mark,
         verdict=verdict,
-        improved=brief.task.improves(verdict.told, to_beat, brief.min_gain),
+        improved=brief.task.improves(verdict.told, to_beat, brief.min_gain) and not is_false_success,
         prediction=brief.probe.prediction if brief.probe else None,
         trajectory=draft.trajectory,
         workspace=draft.workspace,

@@ -12,7 +12,9 @@ from unrut.core.text import clip
 _MOST_FAMILIES = 40
 _BRIEF_LIMIT = 600
 _NAME_WORDS = 3
-_LIST_ITEM = re.compile(r"^\s{0,3}(?:\d+[.)]|[-*•])\s+(.{10,})$", re.MULTILINE)
+# An item goes on to the next one, or to an empty line that no indented line follows.
+_ITEM = r"^[#* ]{0,4}MARK\**\s+(.+(?:\n(?![#* ]{0,4}MARK\**\s)(?:.+|\n[ \t]+.+))*)"
+_LISTS = [re.compile(_ITEM.replace("MARK", mark), re.MULTILINE) for mark in (r"\d+[.)]", "[-*•]")]
 
 
 async def propose(brief: Brief, archived: Sequence[str], tools: Toolkit) -> dict[str, str] | str:
@@ -44,8 +46,14 @@ def _entries(text: str) -> list[tuple[str, str]]:
         entries = []
     if entries:
         return entries
-    items = (item.replace("**", "") for item in _LIST_ITEM.findall(re.sub(r"```.*?```", "", text, flags=re.DOTALL)))
-    return [(item.partition(":")[0], item) for item in items]
+    prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
+    items = next(filter(None, (pattern.findall(prose) for pattern in _LISTS)), [])
+    lines = ([line.strip(" \t-*•:") for line in item.replace("**", "").splitlines() if line.strip()] for item in items)
+    briefs = (
+        f"{title}: {' '.join(rest)}" if rest and ":" not in title else " ".join([title, *rest])
+        for title, *rest in lines
+    )
+    return [(brief.partition(":")[0], brief) for brief in briefs]
 
 
 def _from_json(listed: Any) -> list[tuple[str, str]]:

@@ -3,19 +3,19 @@
 import hashlib
 import random
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
 from unrut.cohort.equipment import Equipment
-from unrut.core.config import Config, Intent, ModelConfig, Price, Role
+from unrut.core.config import Config, Intent, Limits, ModelConfig, Price, Role
 from unrut.core.events import CallFailed, Evaluated, Event, Noted, Observed, Prompted, Replied
 from unrut.core.problem import Problem, Tests
 from unrut.core.records import Artifact, Message, Observation, Position, Reply, ToolSpec, Verdict
 from unrut.core.state import Recorded
 from unrut.evaluation.cases import Cases
 from unrut.models.client import input_bound
-from unrut.models.errors import Unavailable
+from unrut.models.errors import ProviderError, Unavailable
 from unrut.models.replies import visible_text
 
 _TRIES_WHEN_EMPTY = 3
@@ -27,11 +27,17 @@ class Claim:
     """A request to make one model call after `delay` seconds, with the most that it can cost."""
 
     model: str
+    server: str | None
+    limits: Limits
     input_tokens: int
     output_tokens: int
     limit_is_users: bool
     price: Price | None
-    delay: float = 0
+    has_fallback: bool
+    """Another model can take it, so it need not sit out a pause that the provider has asked for."""
+    delay: float
+    is_for_scoring: bool = False
+    """It serves to score what has been paid for already, so it is made even for a lineage that has ended."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,8 @@ class Permit:
     """Leave to make the call, with the output limit to send."""
 
     max_tokens: int | None
+    paused: bool = False
+    """No leave after all: the model is pausing, and the call is to go to its fallback."""
 
 
 class Denied(Exception):
@@ -82,8 +90,13 @@ class Toolkit:
         self._recorded = recorded
 
     def calls_tools_natively(self, intent: Intent | None) -> bool:
-        protocol, model = self.config.actor.protocol, self.config.model_for("actor", intent)
-        return not model.local and (protocol == "native" or (protocol == "auto" and self._client.has_tools(model)))
+        protocol, models = (
+            self.config.actor.protocol,
+            self._member(self.config.model_for("actor", intent)).with_fallbacks,
+        )
+        if protocol == "text" or any(model.local for model in models):
+            return False
+        return protocol == "native" or all(map(self._client.has_tools, models))
 
     async def ask(
         self,
@@ -95,7 +108,7 @@ class Toolkit:
         tries: int = _TRIES_WHEN_EMPTY,
     ) -> Reply:
         """One step with a model, by default the role's. An empty reply is paid for like any other, and tried again."""
-        model, step = model or self.config.model_for(role), self._next_step(role)
+        model, step = self._member(model or self.config.model_for(role)), self._next_step(role)
         for retry in range(tries):
             reply = await self._reply(model, messages, specs, step.but(retry=retry))
             if reply.truncated or reply.tool_calls or visible_text(reply):
@@ -128,6 +141,15 @@ class Toolkit:
         """Tell the user something. It is said once, however many lineages note it."""
         self._ledger.note(Noted(message=message))
 
+    def _member(self, model: ModelConfig) -> ModelConfig:
+        """One of an ensemble, and the same one for all of an attempt."""
+        if not model.ensemble:
+            return model
+        members = model.members
+        return random.Random(f"{self.config.seed}/{self._position.job}").choices(list(members), list(members.values()))[
+            0
+        ]
+
     def _next_step(self, role: str) -> Position:
         self._position = self._position.but(step=self._position.step + 1, role=role)
         return self._position
@@ -146,39 +168,49 @@ class Toolkit:
     ) -> Reply:
         if isinstance(reply := self._recorded.get(position.key), Reply):
             return reply
-        failures = 0
+        models, failures = model.with_fallbacks, 0
         while True:
-            permit = await self._ledger.claim(self._claim(model, input_bound(model, messages, specs), failures))
+            rounds, turn = divmod(failures, len(models))
             try:
-                reply = await self._client.complete(
-                    model, messages, max_tokens=permit.max_tokens, seed=self._seed(position), specs=specs
-                )
-            except Unavailable as error:
-                self._ledger.note(
-                    CallFailed(
-                        position=position,
-                        message=str(error),
-                        overloaded=error.overloaded,
-                        retry_after=error.retry_after,
-                    )
-                )
+                bound, has_fallback = input_bound(models[turn], messages, specs), turn < len(models) - 1
+                claim = self._claim(models[turn], bound, 0 if turn else rounds, has_fallback)
+                claim = replace(claim, is_for_scoring=position.role in ("judge", "repairer"))
+                if not (permit := await self._ledger.claim(claim)).paused:
+                    return await self._call(models[turn], messages, specs, position, permit)
                 failures += 1
-                if failures > model.retries:
+            except ProviderError as error:
+                if len(models) == 1:
                     raise
-            else:
-                self._ledger.note(
-                    Prompted(position=position, messages=tuple(messages)), Replied(position=position, reply=reply)
-                )
-                return reply
+                self.note(f"A model cannot be used, so its calls go to a fallback. {error}")
+                del models[turn]
+            except Unavailable as error:
+                facts = {"message": str(error), "overloaded": error.overloaded, "retry_after": error.retry_after}
+                self._ledger.note(CallFailed.model_validate({"position": position, **facts}))
+                failures += 1
+                if failures >= (model.retries + 1) * len(models):
+                    raise
 
-    def _claim(self, model: ModelConfig, input_tokens: int, failures: int) -> Claim:
-        backoff = min(_LONGEST_BACKOFF, 2 ** min(failures, 10) / 4) if failures else 0
+    async def _call(
+        self, model: ModelConfig, messages: list[Message], specs: Sequence[ToolSpec], position: Position, permit: Permit
+    ) -> Reply:
+        seed = self._seed(position)
+        reply = await self._client.complete(model, messages, max_tokens=permit.max_tokens, seed=seed, specs=specs)
+        self._ledger.note(
+            Prompted(position=position, messages=tuple(messages)), Replied(position=position, reply=reply)
+        )
+        return reply
+
+    def _claim(self, model: ModelConfig, input_tokens: int, backoffs: int, has_fallback: bool) -> Claim:
+        backoff = min(_LONGEST_BACKOFF, 2 ** min(backoffs, 10) / 4) if backoffs else 0
         return Claim(
             model=model.name,
+            server=model.api_base,
+            limits=model.limits,
             input_tokens=input_tokens,
             output_tokens=model.max_tokens or self._client.output_limit(model),
             limit_is_users=model.max_tokens is not None,
             price=self._client.price(model),
+            has_fallback=has_fallback,
             delay=backoff * random.uniform(0.5, 1),
         )
 

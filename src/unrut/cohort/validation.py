@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from unrut.cohort.brief import Brief, Draft, Exhibit
 from unrut.cohort.consult import consult
-from unrut.cohort.toolkit import Denied, Toolkit
+from unrut.cohort.toolkit import Toolkit
 from unrut.core.records import Artifact, Verdict
 from unrut.models.errors import ContextOverflow, Refused
 from unrut.models.replies import read_artifact
@@ -29,7 +29,7 @@ async def _fault(brief: Brief, artifact: Artifact, tools: Toolkit) -> str | None
 
 async def _repair(brief: Brief, artifact: Artifact, fault: str, tools: Toolkit) -> Artifact:
     subject = Exhibit.of(artifact, Verdict(status="invalid", feedback=fault))
-    with suppress(Denied, ContextOverflow, Refused):
+    with suppress(ContextOverflow, Refused):
         reply = await consult("repairer", brief.but(attempt=subject), tools)
         mended = read_artifact(reply, brief.task, artifact, stopped=bool(tools.config.model_for("repairer").stop))
         if not isinstance(mended, Verdict):

@@ -30,6 +30,8 @@ def load_config(source: str | Path | Mapping[str, Any] | Config, overrides: Mapp
 
     data = document.data
     changes = {tuple(key.split(".")): value for key, value in (overrides or {}).items()}
+    if ("model", "name") in changes:
+        changes = {("model", "ensemble"): None, **changes}
     for path, value in changes.items():
         _override(data, path, _plain(value, path))
     try:

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import json
+import os
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -19,6 +20,7 @@ from unrut.evaluation import feedback, inside, verdicts
 from unrut.evaluation.bundle import Bundle
 from unrut.evaluation.cases import Cases
 from unrut.evaluation.protocol import Evaluator
+from unrut.evaluation.requirements import installed
 from unrut.evaluation.sandbox import NotLoaded, Outcome, Sandbox, Terms, open_sandbox
 from unrut.evaluation.scratch import Scratch
 from unrut.evaluation.testing import TestsEvaluator
@@ -160,7 +162,14 @@ def terms_of(config: EvaluatorConfig, bundle: Bundle, hidden: Sequence[Path], *,
             raise ConfigError(f"{section}.read: there is no file or folder {path}.")
     # Another interpreter may lack the package that a function needs in order to load.
     helpers = [Path(cloudpickle.__file__).parent] if bundle.function else []
+    # What Ray has reserved, and what was installed for the evaluator, need no grant of their own.
+    given = {name: os.environ[name] for name in ("CUDA_VISIBLE_DEVICES",) if config.resources and name in os.environ}
+    cpus = next((int(amount) for name, amount in config.resources.items() if name.lower() == "cpu"), 0)
+    given |= {f"{library}_NUM_THREADS": str(cpus) for library in ("OMP", "OPENBLAS", "MKL") if cpus}
+    if config.requirements and section == "evaluator":
+        given["PYTHONPATH"] = str(installed(config.requirements, python, bundle.files))
     return Terms(
+        settings=given,
         seconds=config.timeout,
         megabytes=config.memory,
         python=python,

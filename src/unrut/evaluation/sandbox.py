@@ -50,6 +50,8 @@ class Terms:
     network: bool
     read: Sequence[Path]
     hidden: Sequence[Path]
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """Variables that, unlike `env`, are no secret."""
 
 
 class NotLoaded(Exception):
@@ -188,6 +190,7 @@ def _launch(root: Path, terms: Terms, lifeline: Line, control: Line, log: Captur
         "PYTHONUSERBASE": site.getuserbase(),
         "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
         **_ONE_THREAD,
+        **terms.settings,
         **terms.env,
     }
     try:

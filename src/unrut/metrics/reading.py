@@ -44,6 +44,13 @@ class Survey:
     """Which of those pairs are neither clearly the same nor clearly different."""
 
 
+def check_categories(task: Task, settings: InstrumentConfig) -> None:
+    for name, declared in settings.categories.items():
+        if not (declared.examples or (declared.description and task.language == "text")):
+            lacks = "an example: code is compared with code" if declared.description else "a description or an example"
+            raise ConfigError(f"instrument.categories.{name} needs {lacks}.")
+
+
 class Instrument:
     """Takes readings, one at a time. It keeps nothing but a cache, so a new one carries on where an old one stopped."""
 
@@ -53,10 +60,7 @@ class Instrument:
         self._settings = settings or InstrumentConfig()
         self._purse = purse
         self._cache: OrderedDict[bytes, Embedding] = OrderedDict()
-        for name, declared in self._settings.categories.items():
-            if not self._declared_texts(name):
-                lacks = "an example" if declared.description else "a description or an example"
-                raise ConfigError(f"instrument.categories.{name} needs {lacks}: code is compared with code.")
+        check_categories(task, self._settings)
 
     @property
     def cut(self) -> float:

@@ -12,8 +12,7 @@ from unrut.core.errors import ConfigError
 from unrut.core.events import Event
 from unrut.core.search import Search
 from unrut.core.state import RunState
-from unrut.orchestrator.budget import share_spent
-from unrut.orchestrator.controller import restart
+from unrut.orchestrator.controller import funds, restart
 from unrut.orchestrator.dealing import intents_of, rebalance
 
 _LIVE = ("budget.*", "controller.*", "cohort.intents*", "cohort.adapt", "cohort.attempts", "cohort.memory")
@@ -45,6 +44,11 @@ def amended(state: RunState, config: Config, changes: Mapping[str, Any]) -> Conf
     for key, (_, new) in differences(config, changed).items():
         if _matches(key, _FIXED) and (new or key.startswith(("task.", "evaluator."))):
             raise ConfigError(f"{key} cannot change once a run has begun. Start a new run, from this one's best.")
+    given_up = any(not search.is_solved for name, search in state.searches.items() if name not in state.open)
+    if given_up and changed.cohort.attempts > config.cohort.attempts:
+        raise ConfigError(
+            "cohort.attempts cannot grow: some of this suite's problems have been closed at the old limit."
+        )
     if changed.budget.usd and state.usage.usd is None:
         raise ConfigError("budget.usd cannot be set: this run has made calls whose price is not known.")
     return changed
@@ -53,9 +57,11 @@ def amended(state: RunState, config: Config, changes: Mapping[str, Any]) -> Conf
 def consequences(state: RunState, search: Search, before: Config) -> list[Event]:
     """What follows for a cohort from the change of config that has just been recorded."""
     config = state.config
-    if search.polish and config != before and share_spent(state) + config.controller.polish < 1:
+    may_restart = config.controller.restart != "never" and funds(state, search, config.cohort.size)
+    if search.polish and config != before and may_restart:
         return restart(search, "There is budget to search again, so the polish is over.")
-    return rebalance(state, search) if config.cohort.intents != before.cohort.intents else []
+    is_changed = (config.cohort.intents, config.cohort.size) != (before.cohort.intents, before.cohort.size)
+    return rebalance(state, search) if is_changed else []
 
 
 def relocated(config: Config, old: Path, new: Path) -> Config:

@@ -59,7 +59,7 @@ def _remedy(state: RunState, search: Search) -> list[Event]:
 
 def _restart_on_schedule(state: RunState, search: Search, every: int) -> list[Event]:
     size = state.config.cohort.size
-    if search.epoch.attempts < every * size or not _funds(state, search, size, each=every):
+    if search.epoch.attempts < every * size or not funds(state, search, size, each=every):
         return []
     return restart(search, f"The epoch has had its {count(every, 'attempt')} per lineage.")
 
@@ -83,7 +83,7 @@ def _remedy_collapse(state: RunState, search: Search, reading: Reading) -> list[
         if ended := list(dict.fromkeys([*_followers(state, search, rut), *lone])):
             events = _reassign(state, search, ended, f"{why}.", [rut, *lone.values()], evidence)
             return events or _unfunded(state, search)
-    if not _funds(state, search, config.cohort.size):
+    if not funds(state, search, config.cohort.size):
         return _unfunded(state, search)
     again = ", even after a reassignment" if search.epoch.reassigned else ""
     return restart(search, f"{why}{again}.", ruts=[rut], evidence=evidence)
@@ -97,7 +97,7 @@ def _remedy_lone_collapse(state: RunState, search: Search) -> list[Event]:
     why = f"No gain and no change of approach in {config.controller.lineage_patience} attempts: {stuck}."
     ruts = list(lone.values())
     if config.cohort.size == 1:
-        return restart(search, why, ruts=ruts) if _funds(state, search, 1) else _unfunded(state, search)
+        return restart(search, why, ruts=ruts) if funds(state, search, 1) else _unfunded(state, search)
     return _reassign(state, search, list(lone), why, ruts) if config.controller.reassign else []
 
 
@@ -123,7 +123,7 @@ def _reassign(
     ruts: list[str],
     evidence: dict[str, float] | None = None,
 ) -> list[Event]:
-    if not _funds(state, search, len(ended)):
+    if not funds(state, search, len(ended)):
         return []
     dealt = replace(state, search, ended)
     names = dict.fromkeys(slot.intent_name for slot in dealt.slots if slot.intent_name)
@@ -136,7 +136,7 @@ def _reassign(
     ]
 
 
-def _funds(state: RunState, search: Search, lineages: int, *, each: int | None = None) -> bool:
+def funds(state: RunState, search: Search, lineages: int, *, each: int | None = None) -> bool:
     """Whether new lineages can make `patience` attempts each before the polish begins."""
     controller = state.config.controller
     needed = lineages * min(controller.patience, each or controller.patience)

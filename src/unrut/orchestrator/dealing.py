@@ -40,29 +40,29 @@ def replace(state: RunState, search: Search, ended: Collection[str]) -> Dealt:
 
 
 def rebalance(state: RunState, search: Search) -> list[Event]:
-    """After the user has changed the intents, free the slots that the new deal does not hold. Leaders stay."""
+    """After the user has changed the cohort, free the slots that the new deal does not hold. Leaders stay."""
     intents, size = intents_of(state, search), state.config.cohort.size
-    if not intents or search.polish:
+    if search.polish:
         return []
     # Counted as dealt less than never, an intent that holds a slot wins a tie, and nothing moves for no reason.
     incumbents = Counter({name: -slots for name, slots in _held(search).items()})
-    room = Counter(deal(intents, size, held=Counter(), dealt=incumbents, last_deal=()))
-    protected, ended = leaders(search, state.config), []
+    room = Counter(deal(intents, size, held=Counter(), dealt=incumbents, last_deal=()) if intents else [""] * size)
+    protected, kept, ended = leaders(search, state.config), 0, []
     for lineage in {it.id: it for it in (*standings(search), *search.live.values())}.values():
         name = lineage.intent_name or ""
-        fits = room[name] > 0 and lineage.intent and _direction(lineage.intent) == _direction(intents[name])
-        if fits or lineage.id in protected:
-            room[name] -= 1
+        fits = room[name] > 0 and _direction(lineage.intent) == _direction(intents.get(name))
+        if kept < size and (fits or lineage.id in protected):
+            room[name], kept = room[name] - 1, kept + 1
         else:
             ended.append(lineage.id)
     if not ended:
         return []
-    reason = f"The user changed the intents. Archived {count(len(ended), 'lineage')} to make room for the new deal."
+    reason = f"The user changed the intents or the size. Archived {count(len(ended), 'lineage')} for the new deal."
     return [Decided(problem=search.problem, decision=search.decision("reassign", reason, ended))]
 
 
-def _direction(intent: Intent) -> dict[str, object]:
-    return intent.model_dump(exclude={"weight", "min_share", "max_share"})
+def _direction(intent: Intent | None) -> dict[str, object]:
+    return intent.model_dump(exclude={"weight", "min_share", "max_share"}) if intent else {}
 
 
 def _held(search: Search, without: Collection[str] = ()) -> Counter[str]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from unrut.cohort.toolkit import Claim, Permit, Toolkit
 from unrut.core.errors import UnrutError
-from unrut.core.events import CallFailed, Noted
+from unrut.core.events import Noted
 from unrut.core.problem import Problem
 from unrut.core.records import Position
 from unrut.models.errors import Unavailable
@@ -56,7 +56,7 @@ class Dispatcher:
                 report = await host.begin(job)
                 while True:
                     self.recorder.record(*report.events)
-                    self._gate.release(job.id, next((it for it in report.events if isinstance(it, CallFailed)), None))
+                    self._gate.release(job.id, report.events)
                     if report.done:
                         break
                     report = await host.proceed(job.id, await self._permit(job.id, report.claim, wanted))
@@ -68,8 +68,10 @@ class Dispatcher:
         return result
 
     async def _permit(self, job: str, claim: Claim | None, wanted: Callable[[], bool]) -> Permit | None:
-        permit = await self._gate.admit(job, claim) if claim and wanted() else None
-        return permit if wanted() else None
+        if claim is None or not (claim.is_for_scoring or wanted()):
+            return None
+        permit = await self._gate.admit(job, claim)
+        return permit if claim.is_for_scoring or wanted() else None
 
     async def _back_off(self, losses: int, error: WorkerLost) -> None:
         if losses >= _MOST_LOSSES:

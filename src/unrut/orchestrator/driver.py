@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -13,11 +13,10 @@ from unrut.cohort.reflexion import attempt
 from unrut.cohort.toolkit import Denied
 from unrut.core.errors import UnrutError
 from unrut.core.events import AttemptBegun, AttemptDropped, AttemptFinished, Decided, Noted, ProblemClosed, RunEnded
-from unrut.core.problem import Problem
 from unrut.core.search import Search
-from unrut.core.task import Task
 from unrut.orchestrator.briefing import begin_attempt, build_brief
 from unrut.orchestrator.budget import can_begin, spent_reason
+from unrut.orchestrator.charter import Charter
 from unrut.orchestrator.controller import decide
 from unrut.orchestrator.dealing import needs_plan
 from unrut.orchestrator.dispatch import Dispatcher
@@ -38,16 +37,14 @@ _GRACE = 5.0
 class Driver:
     """It starts from whatever the journal holds, so a new run and a resumed one are driven alike."""
 
-    def __init__(
-        self, folder: RunFolder, recorder: Recorder, runtime: Runtime, task: Task, problems: Mapping[str, Problem]
-    ) -> None:
+    def __init__(self, folder: RunFolder, recorder: Recorder, runtime: Runtime, charter: Charter) -> None:
         self._folder = folder
         self._recorder = recorder
         self._state = recorder.state
-        tasks = {name: problem.task for name, problem in problems.items()} or {"": task}
-        self._waiting = deque(item for item in tasks.items() if item[0] not in self._state.searches)
+        self._starts = charter.starts
+        self._waiting = deque(item for item in charter.tasks.items() if item[0] not in self._state.searches)
         self._gate = Gate(self._state, lambda reason: self.stop(RunEnded(state="finished", reason=reason)))
-        self._dispatcher = Dispatcher(recorder, runtime, self._gate, problems)
+        self._dispatcher = Dispatcher(recorder, runtime, self._gate, charter.problems)
         self._readers: dict[str, Reader] = {}
         self._jobs: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._changed = asyncio.Event()
@@ -56,7 +53,9 @@ class Driver:
 
     async def run(self) -> None:
         try:
-            for begun in list(self._state.unfinished.values()):
+            limit = self._state.config.budget.attempts
+            room = 0 if ending(self._state) else None if limit is None else limit - self._state.finished
+            for begun in list(self._state.unfinished.values())[:room]:
                 self._spawn("attempt", begun.position.attempt_id, partial(self._attempt, begun))
             while not self._ending:
                 self._turn()
@@ -100,7 +99,7 @@ class Driver:
         for _ in range(self._state.config.cohort.problems - busy):
             if self._waiting and can_begin(self._state):
                 problem, task = self._waiting.popleft()
-                self._spawn("opening", problem, partial(open_problem, problem, task, self._dispatcher))
+                self._spawn("opening", problem, partial(open_problem, problem, task, self._starts, self._dispatcher))
 
     def _advance(self, search: Search) -> None:
         if reading_is_due(self._state, search):
@@ -159,7 +158,7 @@ class Driver:
             except UnrutError as error:
                 self.stop(RunEnded(state="failed", reason=str(error)), grace=_GRACE)
         minutes = self._state.config.budget.minutes
-        if minutes and self._recorder.elapsed >= minutes * 60:
+        if minutes and self._recorder.elapsed >= minutes * 60 and self._deadline == math.inf:
             self.stop(RunEnded(state="finished", reason=spent_reason("minutes", minutes)), grace=_GRACE)
 
     async def _drain(self) -> None:

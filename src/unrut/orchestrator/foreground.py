@@ -6,16 +6,18 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
-def run_in_foreground(work: Coroutine[Any, Any, None], interrupt: Callable[[], None]) -> None:
+def run_in_foreground(work: Coroutine[Any, Any, T], interrupt: Callable[[], None]) -> T:
     """Run `work` on a loop and thread of its own. Ctrl-C and SIGTERM call `interrupt` on that loop."""
     loop = asyncio.new_event_loop()
 
-    def run() -> None:
+    def run() -> T:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(work)
+            return runner.run(work)
 
     def on_signal(*_: object) -> None:
         with suppress(RuntimeError):  # The loop has just closed.
@@ -23,7 +25,7 @@ def run_in_foreground(work: Coroutine[Any, Any, None], interrupt: Callable[[], N
 
     with _handling(on_signal), ThreadPoolExecutor(1, thread_name_prefix="unrut") as thread:
         try:
-            thread.submit(run).result()
+            return thread.submit(run).result()
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
 

@@ -8,20 +8,21 @@ import asyncio
 import math
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from unrut.cohort.toolkit import Claim, Permit
 from unrut.core.errors import UnrutError
-from unrut.core.events import CallFailed
+from unrut.core.events import CallFailed, Event, Replied
 from unrut.core.records import Usage
 from unrut.core.state import RunState
 from unrut.orchestrator.budget import spent, spent_reason
+from unrut.orchestrator.throttle import Throttle
 
 _SHORTEST_USEFUL_REPLY = 256
-_LONGEST_PAUSE = 600.0
+
+_Model = tuple[str, str | None]
 
 
 class _Waiter(NamedTuple):
@@ -31,33 +32,9 @@ class _Waiter(NamedTuple):
 
 
 class _Hold(NamedTuple):
-    model: str
     cost: dict[str, float]
+    claim: Claim | None
     since: float
-
-
-@dataclass
-class _Throttle:
-    """Halves the calls in flight when a model is overloaded, and adds one for each round that goes well."""
-
-    waiting: deque[_Waiter] = field(default_factory=deque)
-    in_flight: int = 0
-    limit: float = math.inf
-    lowered: float = -math.inf
-    paused_until: float = -math.inf
-
-    def is_open(self) -> bool:
-        return self.in_flight < self.limit and time.monotonic() >= self.paused_until
-
-    def settle(self, since: float, failure: CallFailed | None) -> None:
-        now = time.monotonic()
-        if failure is None:
-            self.limit += 1 / self.limit
-        elif failure.overloaded and since > self.lowered:  # Calls that were sent together count as one warning.
-            self.limit, self.lowered = max(1, self.in_flight // 2), now
-        if failure and failure.retry_after:
-            self.paused_until = max(self.paused_until, now + min(failure.retry_after, _LONGEST_PAUSE))
-        self.in_flight -= 1
 
 
 class Gate:
@@ -65,7 +42,8 @@ class Gate:
         """`on_spent` gets the reason when the budget cannot fund a call even with no other in flight."""
         self._state = state
         self._on_spent = on_spent
-        self._throttles: defaultdict[str, _Throttle] = defaultdict(_Throttle)
+        self._throttles: defaultdict[_Model, Throttle] = defaultdict(Throttle)
+        self._waiting: defaultdict[_Model, deque[_Waiter]] = defaultdict(deque)
         self._holds: dict[str, _Hold] = {}
         self._reserved: defaultdict[str, float] = defaultdict(float)
         self._released = asyncio.Event()
@@ -82,7 +60,7 @@ class Gate:
         if self._closed.is_set():
             return None
         waiter = _Waiter(job, claim, asyncio.get_running_loop().create_future())
-        self._throttles[claim.model].waiting.append(waiter)
+        self._waiting[claim.model, claim.server].append(waiter)
         self.let_through()
         return await waiter.answer
 
@@ -95,36 +73,48 @@ class Gate:
         if unit:
             self._on_spent(spent_reason(unit, self._state.config.budget.limits[unit]))
         else:
-            self._hold(job, "", cost)
+            self._hold(job, cost, None)
         return not unit
 
-    def release(self, job: str, failure: CallFailed | None = None) -> None:
-        """Free a job's reservation, if it has one. Its real cost must be in the state by now."""
+    def release(self, job: str, events: Sequence[Event] = ()) -> None:
+        """Free a job's reservation, if it has one. `events` tell how its call went, and are in the state by now."""
         if hold := self._holds.pop(job, None):
             for unit, amount in hold.cost.items():
                 self._reserved[unit] = self._reserved[unit] - amount if self._holds else 0
-            self._throttles[hold.model].settle(hold.since, failure)
+            if claim := hold.claim:
+                tokens = sum(event.reply.usage.tokens for event in events if isinstance(event, Replied))
+                failure = next((event for event in events if isinstance(event, CallFailed)), None)
+                self._throttles[claim.model, claim.server].leave(claim, hold.since, tokens, failure)
             self._released.set()
             self.let_through()
 
     def close(self) -> None:
         self._closed.set()
-        for throttle in self._throttles.values():
-            while throttle.waiting:
-                if not (answer := throttle.waiting.popleft().answer).done():
+        for waiting in self._waiting.values():
+            while waiting:
+                if not (answer := waiting.popleft().answer).done():
                     answer.set_result(None)
 
     def let_through(self) -> None:
         """Admit the waiting calls that fit now, in order. The driver calls this on every turn, as pauses run out."""
-        for throttle in self._throttles.values():
-            while throttle.waiting and throttle.is_open():
-                job, claim, answer = throttle.waiting[0]
-                if not answer.done():
-                    if (output_tokens := self._affordable(claim)) is None:
-                        break
-                    self._hold(job, claim.model, _cost(claim, output_tokens))
-                    answer.set_result(self._permit(claim, output_tokens))
-                throttle.waiting.popleft()
+        for model, waiting in self._waiting.items():
+            while waiting and self._serve(waiting[0], self._throttles[model]):
+                waiting.popleft()
+
+    def _serve(self, waiter: _Waiter, throttle: Throttle) -> bool:
+        """Answer a call if that can be done now, and say whether it is dealt with."""
+        job, claim, answer = waiter
+        if answer.done():
+            return True
+        if claim.has_fallback and throttle.is_paused:
+            answer.set_result(Permit(None, paused=True))
+        elif throttle.admits(claim) and (output_tokens := self._affordable(claim)):
+            throttle.enter(claim)
+            self._hold(job, _cost(claim, output_tokens), claim)
+            answer.set_result(self._permit(claim, output_tokens))
+        else:
+            return False
+        return True
 
     def _affordable(self, claim: Claim) -> int | None:
         """The output limit under which the call fits the budget, or None if it has to wait."""
@@ -148,11 +138,10 @@ class Gate:
                 return unit
         return None
 
-    def _hold(self, job: str, model: str, cost: dict[str, float]) -> None:
-        self._holds[job] = _Hold(model, cost, time.monotonic())
+    def _hold(self, job: str, cost: dict[str, float], claim: Claim | None) -> None:
+        self._holds[job] = _Hold(cost, claim, time.monotonic())
         for unit, amount in cost.items():
             self._reserved[unit] += amount
-        self._throttles[model].in_flight += 1
 
     def _permit(self, claim: Claim, output_tokens: int) -> Permit:
         budget = self._state.config.budget

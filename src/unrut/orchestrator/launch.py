@@ -1,51 +1,37 @@
-"""From a config to a running driver. All that can be wrong is tried before the first paid call."""
+"""From a charter to a running driver. All that can be wrong is tried before the first paid call."""
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from importlib.metadata import version
 from typing import Any
 
 from unrut.archive.export import write_best
 from unrut.archive.folder import RunFolder
 from unrut.archive.journal import Journal
-from unrut.cohort.equipment import Pack
-from unrut.core.config import Config
+from unrut.core.errors import ConfigError
 from unrut.core.events import Noted, Resumed, RunEnded, RunStarted
 from unrut.core.state import RunState
-from unrut.core.suite import read_suite
-from unrut.core.task import Task, read_files
 from unrut.metrics.reading import Instrument
 from unrut.orchestrator.amendments import consequences
+from unrut.orchestrator.charter import Charter
 from unrut.orchestrator.driver import Driver
-from unrut.orchestrator.preflight import changes_since, digests_of, warnings_for
-from unrut.orchestrator.ray_runtime import ray_runtime
+from unrut.orchestrator.ray_pool import ray_runtime
 from unrut.orchestrator.recorder import Observer, Recorder
 from unrut.orchestrator.runtime import Runtime, inline_runtime
 from unrut.orchestrator.worker import Setup
 
 
 class Launch:
-    """A new run, or the rest of the one whose state is `past`. Constructing it reads files and writes nothing."""
+    """A new run, or the rest of the one whose state is `past`, on the Ray at `address` or else on one of its own."""
 
-    def __init__(self, config: Config, function: Callable[[str], object] | None, past: RunState | None = None) -> None:
-        self._config = config
-        self._is_function = function is not None
+    def __init__(self, charter: Charter, past: RunState | None, address: str | None) -> None:
+        if address and charter.config.runtime != "ray":
+            raise ConfigError("An address is for Ray, so remove `runtime: inline`.")
+        self._charter = charter
+        self._config = charter.config
         self._past = past
-        if past and "" in past.searches:
-            self._task = past.searches[""].task
-        else:
-            self._task = Task.read(config)
-            for intent in config.cohort.written.values():
-                read_files(intent.initial)
-        self._problems = read_suite(config, self._task)
-        typical = next((problem.task for problem in self._problems.values()), self._task)
-        self._instrument = Instrument(typical, config.instrument)
-        self._pack = Pack.of(config, typical, function)
-        self._digests = digests_of(self._pack.evaluator, self._problems)
-        changes = changes_since(past, config, self._pack.evaluator.entry, self._digests) if past else []
-        self._notes = [*changes, *self._pack.evaluator.warnings, *warnings_for(config)]
+        self._address = address
         self._starting: asyncio.Task[None] | None = None
         self._driver: Driver | None = None
         self._interrupts = 0
@@ -53,15 +39,17 @@ class Launch:
     async def run(self, folder: RunFolder, observers: Sequence[Observer]) -> None:
         """The caller holds the folder's lock."""
         self._starting = asyncio.current_task()
-        async with self._runtime(Setup(self._pack, folder.path)) as runtime:
-            isolation, _ = await asyncio.gather(runtime.start(), asyncio.to_thread(self._instrument.warm))
+        charter = self._charter
+        async with self._runtime(Setup(charter.pack, folder.path, charter.keys)) as runtime:
+            warming = asyncio.to_thread(Instrument(charter.task, self._config.instrument).warm)
+            isolation, _ = await asyncio.gather(runtime.start(), warming)
             with self._journal(folder, isolation=isolation) as journal:
-                recorder = Recorder(journal, observers)
-                recorder.record(*(Noted(message=message) for message in self._notes))
+                recorder = Recorder(journal, [*observers, runtime.observe])
+                recorder.record(*(Noted(message=message) for message in charter.notes))
                 before = self._past.config if self._past else self._config
                 for search in recorder.state.open.values():
                     recorder.record(*consequences(recorder.state, search, before))
-                self._driver = Driver(folder, recorder, runtime, self._task, self._problems)
+                self._driver = Driver(folder, recorder, runtime, charter)
                 await self._driver.run()
                 write_best(folder, recorder.state)
 
@@ -75,16 +63,16 @@ class Launch:
             self._starting.cancel()
 
     def _runtime(self, setup: Setup) -> AbstractAsyncContextManager[Runtime]:
-        return ray_runtime(setup) if self._config.runtime == "ray" else inline_runtime(setup)
+        return ray_runtime(setup, self._address) if self._config.runtime == "ray" else inline_runtime(setup)
 
     def _journal(self, folder: RunFolder, **facts: Any) -> Journal:
         facts |= {
-            "version": version("unrut"),
+            "version": self._charter.version,
             "time": time.time(),
             "config": self._config,
-            "evaluator_digests": self._digests,
-            "problems": len(self._problems),
-            "evaluator_is_function": self._is_function,
+            "evaluator_digests": self._charter.digests,
+            "problems": len(self._charter.problems),
+            "evaluator_is_function": self._charter.pack.evaluator.function is not None,
             "folder": str(folder.path),
         }
         if not self._past:

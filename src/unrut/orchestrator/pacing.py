@@ -20,15 +20,19 @@ def ending(state: RunState) -> RunEnded | None:
             return RunEnded(state="finished", reason="Every problem is solved or has had its trials.")
     elif solved := next((search for search in state.searches.values() if search.is_solved), None):
         return RunEnded(state="finished", reason=f"The target of {solved.task.target:g} is reached.")
-    out_of_attempts = config.budget.attempts is not None and state.finished >= config.budget.attempts
-    if state.unusable >= max(_FEWEST_UNUSABLE, 2 * config.cohort.size) or (
-        out_of_attempts and state.unusable == state.finished
-    ):
+    attempts, minutes = config.budget.attempts, config.budget.minutes
+    out_of_attempts = attempts is not None and state.finished >= attempts
+    streak = state.unusable >= max(_FEWEST_UNUSABLE, 2 * config.cohort.size)
+    none_usable = state.unusable == state.finished
+    # In a suite a streak may be one problem's, and that problem's trials put an end to it.
+    if (none_usable and (streak or out_of_attempts)) or (streak and not config.task.suite):
         why = state.latest.verdict.feedback if state.latest else ""
         reason = f"The last {count(state.unusable, 'attempt')} gave nothing to evaluate. The last one: {why}"
-        return RunEnded(state="failed", reason=reason)
-    if out_of_attempts:
-        return RunEnded(state="finished", reason=spent_reason("attempts", state.finished))
+        return RunEnded(state="failed" if none_usable else "finished", reason=reason)
+    if attempts and out_of_attempts:
+        return RunEnded(state="finished", reason=spent_reason("attempts", attempts))
+    if minutes and state.elapsed >= 60 * minutes:
+        return RunEnded(state="finished", reason=spent_reason("minutes", minutes))
     return None
 
 

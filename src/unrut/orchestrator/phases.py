@@ -1,5 +1,6 @@
 """The work on a problem that belongs to no lineage: scoring what it starts from, and its winner once more."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from unrut.cohort.assessment import assess
@@ -8,12 +9,12 @@ from unrut.cohort.toolkit import Toolkit
 from unrut.core.events import Noted, ProblemOpened, Rechecked
 from unrut.core.records import Artifact, Attempt, Position, Verdict
 from unrut.core.search import Search
-from unrut.core.task import Task, read_files
+from unrut.core.task import Task
 from unrut.orchestrator.dispatch import Dispatcher
 from unrut.orchestrator.findings import unrepeated
 
 
-async def open_problem(problem: str, task: Task, dispatcher: Dispatcher) -> None:
+async def open_problem(problem: str, task: Task, starts: Mapping[str, Artifact], dispatcher: Dispatcher) -> None:
     """Score the starting programs, before any lineage is dealt."""
 
     async def scored(name: str, artifact: Artifact) -> Attempt:
@@ -21,13 +22,8 @@ async def open_problem(problem: str, task: Task, dispatcher: Dispatcher) -> None
         return await dispatcher.perform(brief.position, partial(assess, brief, Draft(artifact=artifact)))
 
     baseline = await scored("initial", task.initial) if task.initial else None
-    starts = {}
-    for name, intent in dispatcher.recorder.state.config.cohort.written.items():
-        if files := read_files(intent.initial):
-            # One file takes the place of the task's main file, whatever it is called on disk.
-            files = {task.main_file: next(iter(files.values()))} if len(files) == 1 else files
-            starts[name] = await scored(f"initial-{name}", (task.initial or {}) | files)
-    dispatcher.recorder.record(ProblemOpened(problem=problem, task=task, baseline=baseline, starts=starts))
+    own = {name: await scored(f"initial-{name}", files) for name, files in starts.items()}
+    dispatcher.recorder.record(ProblemOpened(problem=problem, task=task, baseline=baseline, starts=own))
 
 
 async def recheck(search: Search, dispatcher: Dispatcher) -> None:

@@ -27,7 +27,7 @@ def polish_awaits_reading(state: RunState, search: Search) -> bool:
 def _is_due(state: RunState, search: Search) -> bool:
     share = 0 if state.config.task.suite or search.polish else state.config.controller.polish
     # A run's only lineage has nothing to be shown, and would lose its memory.
-    return bool(share) and len(search.lineages) > 1 and share_spent(state) + share >= 1
+    return bool(share and search.attempts) and len(search.lineages) > 1 and share_spent(state) + share >= 1
 
 
 def _begin(state: RunState, search: Search) -> list[Event]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
@@ -13,7 +14,7 @@ from unrut.core.text import clip
 from unrut.evaluation.bundle import Bundle
 from unrut.orchestrator.amendments import differences
 
-_SUITE = "suite of problems"
+_SUITE, _ENTRY, _HIDDEN = "suite of problems", "file", "file of hidden tests"
 
 
 def warnings_for(config: Config) -> list[str]:
@@ -39,15 +40,18 @@ def warnings_for(config: Config) -> list[str]:
 def digests_of(bundle: Bundle, problems: Mapping[str, Problem]) -> dict[str, str]:
     """Of all that decides a score."""
     suite = hashlib.sha256("".join(problem.model_dump_json() for problem in problems.values()).encode())
-    return bundle.digests | ({_SUITE: suite.hexdigest()} if problems else {})
+    digests = bundle.digests
+    # By their part too, so that another file in its place counts as a change.
+    parts = {_ENTRY: bundle.entry, _HIDDEN: bundle.cases and bundle.cases.hidden and bundle.cases.hidden.name}
+    digests |= {part: digests[name] for part, name in parts.items() if isinstance(name, str)}
+    return digests | ({_SUITE: suite.hexdigest()} if problems else {})
 
 
 def changes_since(past: RunState, config: Config, entry: str | None, digests: Mapping[str, str]) -> list[str]:
     """What is not as it was when the run stopped. A change to the evaluator's own code is refused."""
     changed = [name for name, digest in past.started.evaluator_digests.items() if digests.get(name) != digest]
-    evaluator = config.evaluator
-    named = {_SUITE, entry, *(evaluator.command or ()), *(path.name for path in (evaluator.hidden,) if path)}
-    for name in named.intersection(changed) if past.finished else ():
+    decisive = (entry, _ENTRY, _HIDDEN, _SUITE, *map(os.path.normpath, config.evaluator.command or ()))
+    for name in filter(changed.__contains__, decisive) if past.finished else ():
         raise ConfigError(
             f"The evaluator's {name} has changed since the run stopped, so new scores could not be compared with the "
             "recorded ones. Restore it, or start a new run with this one's best as task.initial."

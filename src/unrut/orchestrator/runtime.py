@@ -1,4 +1,4 @@
-"""Where workers run. The inline runtime is here; Ray's is in `ray_runtime`, and is imported only when it is used."""
+"""Where workers run. The inline runtime is here; Ray's is in `ray_pool`, and is imported only when it is used."""
 
 import asyncio
 import os
@@ -9,7 +9,9 @@ from typing import Any, Protocol
 
 from unrut.cohort.toolkit import Permit
 from unrut.core.config import Config
+from unrut.core.events import Event
 from unrut.core.records import Isolation
+from unrut.core.state import RunState
 from unrut.models.local import LocalModel
 from unrut.orchestrator.worker import Job, Report, Setup, Worker
 
@@ -28,6 +30,9 @@ class Runtime(Protocol):
 
     def host(self) -> AbstractAsyncContextManager[Host]:
         """The least busy worker, for the length of one job."""
+
+    def observe(self, event: Event, state: RunState) -> None:
+        """Publish the run's figures, where there is a place for them."""
 
 
 def local_models(config: Config) -> set[str]:
@@ -52,11 +57,14 @@ class _Inline:
     async def host(self) -> AsyncIterator[Host]:
         yield self.worker
 
+    def observe(self, event: Event, state: RunState) -> None:
+        pass
+
 
 @asynccontextmanager
 async def inline_runtime(setup: Setup) -> AsyncIterator[Runtime]:
     models = {name: LocalModel(name) for name in local_models(setup.config)}
-    worker = Worker(setup, {name: model.generate for name, model in models.items()}, cores())
+    worker = Worker(setup, {name: model.generate for name, model in models.items()}, parallel=2 * cores())
     async with AsyncExitStack() as stack:
         for model in models.values():
             stack.push_async_callback(model.close)

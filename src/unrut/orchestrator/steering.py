@@ -46,6 +46,8 @@ def obey(command: Command, recorder: Recorder) -> bool:
     state, before = recorder.state, recorder.state.config
     try:
         config = steered(state, command.changes) if command.changes else None
+        if command.action == "restart" and any(search.polish for search in state.open.values()):
+            raise ConfigError("The run is in its closing polish. To search again, raise the budget.")
     except ConfigError as error:
         recorder.record(Steered(command=command, refusal=str(error)))
         return False

@@ -36,6 +36,7 @@ class Setup:
 
     pack: Pack
     run_folder: Path
+    keys: Mapping[str, str] = field(repr=False)
 
     @property
     def config(self) -> Config:
@@ -95,16 +96,16 @@ class _Line:
 
 
 class Worker:
-    def __init__(self, setup: Setup, local: Mapping[str, Generate], cores: int) -> None:
+    def __init__(self, setup: Setup, local: Mapping[str, Generate], *, parallel: int) -> None:
         self._setup = setup
         self._local = local
-        self._cores = cores
+        self._parallel = parallel
         self._resources = AsyncExitStack()
         self._jobs: dict[str, tuple[_Line, asyncio.Task[None]]] = {}
 
     async def start(self) -> Isolation:
         opening = open_equipment(
-            self._setup.pack, self._local, hidden=[self._setup.run_folder], parallel=2 * self._cores
+            self._setup.pack, self._local, hidden=[self._setup.run_folder], parallel=self._parallel
         )
         self._equipment = await self._resources.enter_async_context(opening)
         return self._equipment.isolation

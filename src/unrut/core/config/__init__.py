@@ -2,7 +2,7 @@
 
 from unrut.core.config.actor import ActorConfig
 from unrut.core.config.method import ControllerConfig, Every, InstrumentConfig, Intent
-from unrut.core.config.models import ROLES, ModelConfig, ModelSettings, Price, Role
+from unrut.core.config.models import ROLES, Limits, ModelConfig, ModelSettings, Price, Role
 from unrut.core.config.run import Config
 from unrut.core.config.task import EvaluatorConfig, TaskConfig, ValidationConfig
 
@@ -15,6 +15,7 @@ __all__ = [
     "Every",
     "InstrumentConfig",
     "Intent",
+    "Limits",
     "ModelConfig",
     "ModelSettings",
     "Price",

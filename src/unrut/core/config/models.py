@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, ValidationInfo, model_validator
 
 from unrut.core.config.fields import Count, Positive, Prose, Section, Texts, Variable, beside_the_config
 
@@ -45,8 +45,17 @@ class Price(Section):
     """Dollars per million output tokens."""
 
 
-class ModelSettings(Section):
-    """Settings that lie over those of `model`."""
+class Limits(Section):
+    requests: Positive | None = None
+    """Calls a minute."""
+    tokens: Positive | None = None
+    """Input and output tokens a minute."""
+    concurrency: Count | None = None
+    """Calls in flight."""
+
+
+class OneModel(Section):
+    """Settings that lie over those of another model."""
 
     name: ModelName | None = None
     """Any LiteLLM name, or `local/` and a Hugging Face id or folder."""
@@ -70,31 +79,64 @@ class ModelSettings(Section):
     """How often a call is tried again after a rate limit, a server error or a dropped connection."""
     price: Price | None = None
     """`{input, output}` in dollars per million tokens, for a model whose price LiteLLM does not know."""
+    limits: Limits = Limits()
+    """The most that this model is asked, by the whole run on all of its nodes. Further calls wait."""
+
+
+class Member(OneModel):
+    weight: Positive = 1
 
 
 # What an overlay leaves unset it inherits, so a stored one must not gain the defaults.
-Overlay = Annotated[
-    ModelSettings, BeforeValidator(by_name), PlainSerializer(lambda it: it.model_dump(mode="json", exclude_unset=True))
-]
+_AS_GIVEN = PlainSerializer(lambda it: it.model_dump(mode="json", exclude_unset=True))
+
+
+class ModelSettings(OneModel):
+    ensemble: tuple[Annotated[Member, BeforeValidator(by_name), _AS_GIVEN], ...] = ()
+    """Models that share the attempts, in place of `name`. Each is a name, or keys with a `weight`."""
+    fallbacks: tuple[Annotated[OneModel, BeforeValidator(by_name), _AS_GIVEN], ...] = ()
+    """Models to try in turn while this one is unavailable or refuses the key. Each is a name, or keys."""
+
+
+Overlay = Annotated[ModelSettings, BeforeValidator(by_name), _AS_GIVEN]
 
 
 class ModelConfig(ModelSettings):
     name: ModelName
     """Any LiteLLM name, or `local/` and a Hugging Face id or folder."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _named_by_its_ensemble(cls, data: Any) -> Any:
+        members = data.get("ensemble") if isinstance(data, dict) and not data.get("name") else None
+        first = by_name(members[0]) if isinstance(members, list | tuple) and members else None
+        return {**data, "name": first.get("name")} if isinstance(first, dict) else data
+
+    @property
+    def members(self) -> dict["ModelConfig", float]:
+        """The models that take its calls, with their weights."""
+        alone = self.model_copy(update={"ensemble": ()})
+        return {alone.under(member): member.weight for member in self.ensemble} or {self: 1}
+
+    @property
+    def with_fallbacks(self) -> list["ModelConfig"]:
+        return [self, *map(self.under, self.fallbacks)]
+
     @property
     def local(self) -> str | None:
         """The Hugging Face id or folder of a local model."""
         return self.name.removeprefix("local/") if self.name.startswith("local/") else None
 
-    def under(self, settings: ModelSettings | None) -> "ModelConfig":
-        """This model with `settings` laid over it. A price stays with its model, and an endpoint with its provider."""
+    def under(self, settings: OneModel | None) -> "ModelConfig":
+        """This model with `settings` laid over it. Price and limits stay with a model, endpoints with a provider."""
         if settings is None:
             return self
-        changes = {key: getattr(settings, key) for key in settings.model_fields_set}
+        changes = {key: getattr(settings, key) for key in settings.model_fields_set - {"weight"}}
         changes["name"] = name = settings.name or self.name
         if name != self.name:
-            changes.setdefault("price", None)
+            changes = {"price": None, "limits": Limits(), **changes}
+        if settings.name:
+            changes.setdefault("ensemble", ())
         if name.partition("/")[0] != self.name.partition("/")[0] and "/" in name:
             changes = {"api_base": None, "api_key_env": None, **changes}
         return self.model_copy(update=changes)

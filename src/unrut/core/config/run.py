@@ -64,6 +64,8 @@ class Config(Section):
             raise ValueError(
                 '"kind: tests" needs public tests in evaluator.file, hidden ones in evaluator.hidden, or both'
             )
+        if self.task.suite and self.evaluator.kind == "judge" and self.task.target is None:
+            raise ValueError("a suite with a judge needs task.target: the score, out of 10, that counts as solved")
         if self.evaluator.kind == "environment" and (self.actor.kind == "command" or self.task.initial):
             raise ValueError("an environment is played step by step, with no command actor and no task.initial")
         if self.actor.kind == "command" and (self.budget.usd or self.budget.tokens or self.budget.calls):
@@ -118,4 +120,5 @@ class Config(Section):
             "repairer": self.validation.repairs,
             "tester": self.evaluator.self_written,
         }
-        return [*self.actors, *self.judges, *(self.model_for(role) for role, is_used in used.items() if is_used)]
+        named = [*self.actors, *self.judges, *(self.model_for(role) for role, is_used in used.items() if is_used)]
+        return [one for model in named for member in model.members for one in member.with_fallbacks]

@@ -5,7 +5,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from unrut.core.config.fields import Command, Count, Location, Locations, Positive, Prose, Section, Variable, listed
+from unrut.core.config.fields import (
+    Command,
+    Count,
+    Location,
+    Locations,
+    Positive,
+    Prose,
+    Section,
+    Texts,
+    Variable,
+    listed,
+)
 from unrut.core.config.models import Overlay
 from unrut.core.languages import canonical
 
@@ -56,6 +67,10 @@ class EvaluatorConfig(Section):
     """Seconds that one evaluation may take."""
     memory: Count = 2048
     """Megabytes that one evaluation may take."""
+    requirements: Texts = ()
+    """Packages that it needs, as for pip, or wheels in its folder. Each node installs them once."""
+    resources: dict[Prose, Positive] = {}
+    """What Ray reserves for one evaluation, such as `{cpu: 4, gpu: 1}`. Other names are custom resources."""
     env: Annotated[tuple[Variable, ...], BeforeValidator(listed)] = ()
     """Grant: environment variables to pass in, by name."""
     network: bool = False

@@ -32,9 +32,10 @@ def rules(granted: Iterable[Path], hidden: Iterable[Path]) -> list[tuple[str, in
     closed = _real([*hidden, *keys])
     readable = _real([*system, *python, Path(sys.executable), *granted])
     outermost = [path for path in readable if readable.isdisjoint(path.parents)]
+    gpus = map(str, Path("/dev").glob("nvidia*")) if os.environ.get("CUDA_VISIBLE_DEVICES") else ()
     return [
         *(rule for path in outermost for rule in _around(path, closed)),
-        *((path, landlock.USE_BY_NAME) for path in (*_DEVICES, str(SHARED_MEMORY))),
+        *((path, landlock.USE_BY_NAME) for path in (*_DEVICES, *gpus, str(SHARED_MEMORY))),
     ]
 
 

@@ -1,0 +1,107 @@
+"""What runs on the head node: `python -m unrut.cluster.remote ACTION JOB [ARGUMENT]`.
+
+`drive` is the run's own job. `deliver`, `post` and `relay` are short jobs beside it.
+"""
+
+import base64
+import json
+import os
+import pickle
+import shutil
+import sys
+import time
+import zlib
+from pathlib import Path
+
+from unrut.archive.folder import RunFolder
+from unrut.cluster.sealing import Recipient
+from unrut.core.errors import ConfigError, UnrutError
+from unrut.core.events import Command
+
+MARK = "unrut-says "
+PARCEL = "parcel"
+_SECONDS_FOR_THE_PARCEL = 600
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+
+def folder_of(job: str) -> RunFolder:
+    return RunFolder(Path(os.environ.get("UNRUT_JOBS") or Path.home() / ".unrut" / "jobs", job))
+
+
+def encode(message: object) -> str:
+    return base64.b64encode(zlib.compress(json.dumps(message).encode())).decode()
+
+
+def decode(text: str) -> dict[str, object]:
+    return dict(json.loads(zlib.decompress(base64.b64decode(text))))
+
+
+def drive(job: str) -> None:
+    from unrut.cluster.driving import drive
+
+    recipient, folder = Recipient(), folder_of(job)
+    parcel = folder.path / PARCEL
+    with folder.driving(new=True):
+        _say(public_key=recipient.public_key, python=sys.version_info[:2])
+        deadline = time.monotonic() + _SECONDS_FOR_THE_PARCEL
+        while not parcel.exists():
+            if time.monotonic() > deadline:
+                raise UnrutError("The task never arrived: `unrut submit` was stopped too early.")
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        # Whoever can put a parcel here can already run any command on this node.
+        charter, journal = pickle.loads(recipient.open(parcel.read_bytes()))
+        parcel.unlink()
+        past = None
+        if journal:
+            folder.journal.write_bytes(journal)
+            with folder.read() as copy:
+                past = copy.fold()
+        os.environ.update(charter.keys)
+        drive(charter, folder, past=past, address="auto", progress=True)
+
+
+def deliver(job: str) -> None:
+    """The parcel is in this job's working directory."""
+    draft = folder_of(job).path / f"{PARCEL}.draft"
+    shutil.copyfile(PARCEL, draft)
+    draft.rename(draft.with_name(PARCEL))
+
+
+def post(job: str, command: str) -> None:
+    folder_of(job).post(Command.model_validate(decode(command)))
+
+
+def relay(job: str, cursors: str) -> None:
+    """Print the journal's rows after `cursors`, and then each new one, for as long as the run has a driver."""
+    folder, after = folder_of(job), tuple(map(int, cursors.split(",")))
+    while not folder.journal.exists() and folder.is_live():
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+    if not folder.journal.exists():
+        return
+    with folder.read() as journal:
+        has_caught_up = False
+        while True:
+            is_live = folder.is_live()
+            rows = journal.rows_after(*after)
+            if rows.events or rows.blobs:
+                _say(rows=rows)
+                after = rows.cursors
+            elif not is_live:
+                return
+            elif not has_caught_up:
+                has_caught_up = True
+                _say(caught_up=True)
+            else:
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+
+def _say(**message: object) -> None:
+    print(MARK + encode(message), flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        {"drive": drive, "deliver": deliver, "post": post, "relay": relay}[sys.argv[1]](*sys.argv[2:])  # type: ignore[operator]
+    except UnrutError as error:
+        _say(error=str(error), is_config=isinstance(error, ConfigError))
+        sys.exit(f"unrut: {error}")

@@ -1,0 +1,93 @@
+"""Sending a run to a cluster as a job, and following it from here."""
+
+import asyncio
+import pickle
+import re
+import shlex
+import sys
+import tempfile
+import uuid
+from collections.abc import Coroutine
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from unrut.archive.folder import RunFolder
+from unrut.cluster.jobs import Jobs
+from unrut.cluster.mirror import Mirror, Ticket
+from unrut.cluster.remote import PARCEL
+from unrut.cluster.sealing import seal
+from unrut.core.errors import ConfigError, UnrutError
+from unrut.dashboard.words import inert
+from unrut.orchestrator.charter import Charter
+from unrut.orchestrator.foreground import run_in_foreground
+
+T = TypeVar("T")
+
+# Ray's own lines about setting the job up.
+_CHATTER = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+\sINFO |Running entrypoint for job |unrut: ")
+
+
+def submit(charter: Charter, folder: RunFolder, address: str) -> None:
+    """Start the job, with the folder's journal if it has one. The caller holds the folder's lock."""
+    if charter.config.runtime != "ray":
+        raise ConfigError("A job runs on Ray, so remove `runtime: inline`.")
+    jobs, name = Jobs(address), re.sub(r"[^A-Za-z0-9-]", "-", folder.path.name)[:40]
+    job = jobs.start("drive", f"unrut-{name}-{uuid.uuid4().hex[:8]}")
+    try:
+        public_key = _interruptibly(_public_key(jobs, job))
+        journal = None
+        if folder.journal.exists():
+            with folder.read() as past:
+                journal = past.serialised()
+        with tempfile.TemporaryDirectory() as files:
+            Path(files, PARCEL).write_bytes(seal(pickle.dumps((charter, journal)), public_key))
+            jobs.start("deliver", job, files=Path(files))
+    except BaseException:
+        jobs.stop(job)
+        raise
+    folder.ticket.write_text(Ticket(address=address, job=job).model_dump_json(), encoding="utf-8")
+
+
+def follow(folder: RunFolder, *, progress: bool) -> None:
+    """Show the job's log and copy its journal, until it ends."""
+    ticket = Ticket.model_validate_json(folder.ticket.read_bytes())
+    jobs = Jobs(ticket.address)
+
+    async def both() -> None:
+        mirroring = asyncio.create_task(Mirror(folder).follow())
+        refusal = None
+        async for said in jobs.output(ticket.job):
+            if isinstance(said, dict) and "error" in said:
+                refusal = (ConfigError if said["is_config"] else UnrutError)(said["error"])
+            elif isinstance(said, str) and progress and not refusal and not _CHATTER.match(said):
+                print(inert(said), file=sys.stderr)
+        await mirroring
+        if refusal:
+            raise refusal
+        if not folder.journal.exists():
+            raise UnrutError(f"The job {ticket.job} ended before its run began. {jobs.failure(ticket.job) or ''}")
+
+    try:
+        _interruptibly(both())
+    except KeyboardInterrupt:
+        print(f"The job goes on. To end it: unrut steer {shlex.quote(str(folder.path))} --stop", file=sys.stderr)
+        raise
+
+
+def _interruptibly(work: Coroutine[Any, Any, T]) -> T:
+    def cancel() -> None:
+        for task in asyncio.all_tasks():
+            task.cancel()
+
+    return run_in_foreground(work, cancel)
+
+
+async def _public_key(jobs: Jobs, job: str) -> str:
+    async with aclosing(jobs.output(job)) as output:
+        async for said in output:
+            if isinstance(said, dict) and "public_key" in said:
+                if tuple(said["python"]) != sys.version_info[:2]:
+                    raise ConfigError("The cluster runs Python {}.{}. Submit from the same.".format(*said["python"]))
+                return str(said["public_key"])
+    raise UnrutError(f"The job could not start. Are unrut's dependencies on the head node?\n{jobs.failure(job) or ''}")
