@@ -42,7 +42,7 @@ def free_port():
 
 
 def until(condition):
-    deadline = time.monotonic() + 240
+    deadline = time.monotonic() + 150
     while not (outcome := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.2)
@@ -62,7 +62,9 @@ def cluster():
             print(line, file=process.stdin, flush=True)
             assert process.stdout.readline() == "done\n"
 
+        started = []
         yield SimpleNamespace(
+            started=started,
             address=json.loads(process.stdout.readline())["address"],
             jobs=f"http://127.0.0.1:{dashboard}",
             metrics=f"http://127.0.0.1:{metrics}",
@@ -71,6 +73,8 @@ def cluster():
             process=psutil.Process(process.pid),
             tell=tell,
         )
+        for command in started:
+            command.kill()
     shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -105,7 +109,10 @@ def task(config, served, tmp_path):
 
 def start(cluster, *words, **variables):
     command = [sys.executable, "-m", "unrut", *map(str, words)]
-    return subprocess.Popen(command, env=cluster.env | variables, stdout=-1, stderr=subprocess.STDOUT, text=True)
+    cluster.started.append(
+        subprocess.Popen(command, env=cluster.env | variables, stdout=-1, stderr=subprocess.STDOUT, text=True)
+    )
+    return cluster.started[-1]
 
 
 def finish(process):
@@ -136,7 +143,8 @@ def test_a_submitted_job_uses_both_nodes_and_is_followed_and_steered_from_here(c
     assert submitting.poll() is None, finish(submitting)
     shutil.rmtree(task.parent)
     until(lambda: (run / "journal.sqlite").exists() and unrut.load(run).attempts)
-    until(lambda: "ray_unrut_concentration{" in httpx.get(cluster.metrics, trust_env=False).text)
+    token = {"Authorization": f"Bearer {cluster.env['RAY_AUTH_TOKEN']}"}
+    until(lambda: "ray_unrut_concentration{" in httpx.get(cluster.metrics, headers=token, trust_env=False).text)
 
     submitting.send_signal(signal.SIGINT)
     code, log = finish(submitting)
@@ -157,7 +165,6 @@ def test_a_submitted_job_uses_both_nodes_and_is_followed_and_steered_from_here(c
     assert (run / "best" / "solution.py").read_text() == result.best.artifact
     assert {request.headers["Authorization"] for request in served.requests} == {f"Bearer {KEY}"}
 
-    token = {"Authorization": f"Bearer {cluster.env['RAY_AUTH_TOKEN']}"}
     kept = [httpx.get(f"{cluster.jobs}/api/jobs/", headers=token, trust_env=False).content]
     kept += [path.read_bytes() for root in (cluster.folder, run) for path in root.rglob("*") if path.is_file()]
     assert b"unrut-run" in kept[0]

@@ -22,7 +22,7 @@ head = {
     "include_dashboard": True,
     "dashboard_port": dashboard_port,
     "metrics_export_port": metrics_port,
-    "temp_dir": str(folder / "head"),
+    "temp_dir": str(folder / "ray"),
     "_system_config": {
         "health_check_period_ms": 500,
         "health_check_initial_delay_ms": 0,

@@ -10,6 +10,7 @@ from unrut.orchestrator.budget import can_begin, spent_reason
 from unrut.orchestrator.polish import polish_awaits_reading
 
 _FEWEST_UNUSABLE = 8
+_SMALL_COHORT = 16
 
 
 def ending(state: RunState) -> RunEnded | None:
@@ -54,7 +55,9 @@ def awaits_reading(state: RunState, lineage: Lineage) -> bool:
     controller = state.config.controller
     after = controller.reveal_after
     reveal_is_near = lineage.awaits_reveal and after != "never" and len(lineage.attempts) in (after, 2 * after)
-    return lineage.unread >= (1 if reveal_is_near else controller.patience)
+    # In a large cohort some reveal is always near, and readings would follow each other without a break.
+    is_worth_it = reveal_is_near and state.config.cohort.size <= _SMALL_COHORT
+    return lineage.unread >= (1 if is_worth_it else controller.patience)
 
 
 def trials_left(state: RunState, search: Search) -> float:

@@ -27,6 +27,8 @@ QUIET = {
     "RAY_GRAFANA_HOST": "DISABLED",
 }
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, this pins Linux to loopback too.
+# Ray would start its workers at a low priority, and here they are the work.
+_EMBEDDED = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN, "RAY_worker_niceness": "0"}
 OWN_CODE = str(Path(__file__).parents[1])
 """It travels to a cluster with each run, so the nodes need only unrut's dependencies."""
 _SECONDS_TO_ANSWER = 10
@@ -80,7 +82,7 @@ def embedded_ray() -> Iterator[None]:
     """Call it from a thread that outlives the run: Ray's processes die with the thread that started them."""
     folder = Path(tempfile.mkdtemp(prefix="unrut-", dir="/tmp"))  # Short, since socket paths go under it.
     with (
-        _environment({**QUIET, **LOOPBACK, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}),
+        _environment({**QUIET, **LOOPBACK, **_EMBEDDED}),
         _reaper(folder) as entrust,
     ):
         import ray
