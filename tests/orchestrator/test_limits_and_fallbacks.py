@@ -82,7 +82,7 @@ def test_a_fallback_takes_the_calls_that_a_model_cannot(play, failure):
     [
         ({"cohort.size": 1}, {"a": 1}),
         ({"cohort.size": 8}, {"a": 1, "b": 1}),
-        ({"cohort.size": 1000}, {"a": 4, "b": 2}),
+        ({"cohort.size": 1000}, {"a": 8, "b": 2}),
         ({"cohort.size": 8, "evaluator.resources": {"cpu": 2}}, {"a": 4, "b": 1}),
         ({"cohort.size": 8, "evaluator.resources": {"gpu": 0.5}}, {"b": 2}),
     ],

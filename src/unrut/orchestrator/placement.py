@@ -8,8 +8,8 @@ from unrut.core.errors import ConfigError
 
 Resources = Mapping[str, float]
 
-# A worker costs LiteLLM's 250 MB and a lineage next to nothing, so workers are few and full.
-_LINEAGES_PER_WORKER = 128
+# A worker costs LiteLLM's 250 MB and a lineage next to nothing, but one process takes only some 50 attempts a second.
+_LINEAGES_PER_WORKER = 32
 _SLIVER: Resources = {"CPU": 0.01}
 
 
