@@ -87,9 +87,9 @@ def test_a_finished_run_stays_as_it_is_unless_its_budget_grows(start):
     with ScriptedServer(plodding) as server:
         finished = start(server, {"controller.polish": 0.5, "budget.attempts": 12})
         assert unrut.resume(finished.path, progress=False) == finished
-        extended = unrut.resume(finished.path, overrides={"budget.attempts": 32}, progress=False)
+        extended = unrut.resume(finished.path, overrides={"budget.attempts": 52}, progress=False)
 
-    assert len(extended.attempts) == 32
+    assert len(extended.attempts) == 52
     assert kinds(extended)[:3] == ["polish", "stop", "restart"]
 
 
