@@ -11,6 +11,7 @@ from unrut.cluster.mirror import mirrored
 from unrut.cluster.submission import follow, submit
 from unrut.core.config import Config
 from unrut.core.config_file import load_config
+from unrut.core.dotenv_file import load_keys
 from unrut.core.errors import ConfigError
 from unrut.core.state import RunState
 from unrut.measuring.groups import measure_groups
@@ -49,6 +50,7 @@ def run(
         ConfigError: Something is wrong with the config or the evaluator. Nothing has been spent.
         UnrutError: The run could not begin, or its journal could not be written.
     """
+    load_keys(Path(config).expanduser().parent if isinstance(config, str | Path) else Path())
     charter = Charter.read(load_config(config, overrides), evaluator)
     folder = RunFolder.fresh("run") if out is None else RunFolder(Path(out).expanduser().absolute())
     with folder.driving(new=True):
@@ -82,6 +84,7 @@ def resume(
                 "Resume it from Python: unrut.resume(run, evaluator=function)."
             )
         config = amended(past, relocated(past.config, Path(past.started.folder), folder.path), overrides or {})
+        load_keys(*filter(None, (config.evaluator.folder, config.evaluator.file and config.evaluator.file.parent)))
         is_complete = past.ended and past.ended.state == "finished" and ending(past) and config == past.config
         if not is_complete:
             _carry_out(Charter.read(config, evaluator, past), folder, past, address, progress)

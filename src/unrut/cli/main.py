@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` and `status` stay quick."""
 
+import shlex
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
@@ -43,6 +44,39 @@ def demo(
 
 
 @app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    template: Annotated[
+        str | None, typer.Option(metavar="NAME", help="code (the default), tests, judge or agent.")
+    ] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", metavar="DIR", help="An OpenEvolve or ShinkaEvolve task.")
+    ] = None,
+) -> None:
+    """Write a working task to edit, or adopt one that was written for another tool."""
+    from unrut.dashboard.words import inert
+    from unrut.starting.folder import from_peer, from_template
+
+    if template and source:
+        raise ConfigError("Give one of --template and --from.")
+    if source:
+        print(*map(inert, from_peer(folder, source)), sep="\n")
+    else:
+        from_template(folder, template or "code")
+    config = shlex.quote(str(folder / "run.yaml"))
+    print(f"Choose the model in {config}, then:\n  unrut check {config}\n  unrut run {config} --watch")
+
+
+@app.command()
+def check(config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")], settings: Set = None) -> None:
+    """Try a task's evaluator and models once, and show its deal of intents and its likely cost."""
+    from unrut.cli.check import run_check
+    from unrut.core.config_file import parse_overrides
+
+    raise typer.Exit(run_check(config, parse_overrides(settings or [])))
+
+
+@app.command()
 def run(
     config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML file.")],
     out: Out = None,
@@ -53,16 +87,16 @@ def run(
     """Run a cohort until its budget is spent or its target is reached."""
     from unrut import api
     from unrut.archive.folder import RunFolder
-    from unrut.core.config_file import load_config, parse_overrides
+    from unrut.core.config_file import parse_overrides
 
-    loaded = load_config(config, parse_overrides(settings or []))
+    overrides = parse_overrides(settings or [])
     with ExitStack() as stack:
         if with_dashboard:
             from unrut.cli.watch import watching
 
             out = out.expanduser() if out else RunFolder.fresh("run").path
             stack.enter_context(watching(out))
-        result = api.run(loaded, out=out, address=address)
+        result = api.run(config, out=out, overrides=overrides, address=address)
         output.print_summary(result)
     raise typer.Exit(output.exit_code(result))
 

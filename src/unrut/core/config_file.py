@@ -14,6 +14,7 @@ from unrut.core.text import count, read_text
 from unrut.core.yaml_text import SIZE_LIMIT, Document, KeyPath, read_yaml
 
 _PROBLEMS_SHOWN = 10
+_DEEPEST_EXTENSION = 5
 
 
 def load_config(source: str | Path | Mapping[str, Any] | Config, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -28,7 +29,7 @@ def load_config(source: str | Path | Mapping[str, Any] | Config, overrides: Mapp
     else:
         name, folder, document = "config", Path.cwd(), Document(_plain(source, ()), {})
 
-    data = document.data
+    data = _with_bases(document.data, name, folder, (folder / Path(name).name,))
     changes = {tuple(key.split(".")): value for key, value in (overrides or {}).items()}
     if ("model", "name") in changes:
         changes = {("model", "ensemble"): None, **changes}
@@ -58,6 +59,30 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
     return overrides
 
 
+def _with_bases(data: dict[str, Any], name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    """`data` laid over the files that it extends. Their paths stay relative to them."""
+    bases = data.pop("extends", None) or []
+    merged: dict[str, Any] = {}
+    for base in bases if isinstance(bases, list) else [bases]:
+        if not isinstance(base, str | Path):
+            raise ConfigError(f'{name}: "extends" takes a file, or a list of files.')
+        file = (folder / Path(base).expanduser()).resolve()
+        if file in map(Path.resolve, chain) or len(chain) > _DEEPEST_EXTENSION:
+            raise ConfigError(f'{name}: "extends" leads in a circle, or through more than {_DEEPEST_EXTENSION} files.')
+        own = _with_bases(_read_file(file).data, str(file), file.parent, (*chain, file))
+        merged = _laid_over(merged, _plain(own, (), file.parent))
+    return _laid_over(merged, data)
+
+
+def _laid_over(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    if "name" in over:  # As with `--set`, a model's name takes the place of an ensemble.
+        under = {key: value for key, value in under.items() if key != "ensemble"}
+    laid = {key: _laid_over(under.get(key), value) for key, value in over.items()}
+    return {key: value for key, value in (under | laid).items() if value is not None or key not in under}
+
+
 def _read_file(file: Path) -> Document:
     document = read_yaml(read_text(file, limit=SIZE_LIMIT), str(file))
     if not isinstance(document.data, dict):
@@ -66,8 +91,8 @@ def _read_file(file: Path) -> Document:
     return document
 
 
-def _plain(value: Any, path: KeyPath) -> Any:
-    """A copy of a caller's value that is ours to change, with its paths fixed to the working directory."""
+def _plain(value: Any, path: KeyPath, folder: Path = Path()) -> Any:
+    """A copy of a caller's value that is ours to change, with its paths fixed to `folder`."""
     types = types_at(path)
     if not types:
         return value
@@ -75,14 +100,14 @@ def _plain(value: Any, path: KeyPath) -> Any:
         # What a role leaves unset it inherits, so defaults must not be written out.
         value = value.model_dump(exclude_unset=True)
     if isinstance(value, Mapping):
-        return {key: _plain(child, (*path, key)) for key, child in value.items()}
+        return {key: _plain(child, (*path, key), folder) for key, child in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(child, (*path, index)) for index, child in enumerate(value)]
+        return [_plain(child, (*path, index), folder) for index, child in enumerate(value)]
     if isinstance(value, str | Path) and Path in (*types, *types_at((*path, 0))):
-        return Path(value).expanduser().absolute()
+        return (folder / Path(value).expanduser()).absolute()
     if isinstance(value, str) and path[-1] == "name" and value.startswith("local/"):
-        folder = Path(value.removeprefix("local/")).expanduser()
-        return f"local/{folder.absolute()}" if folder.is_dir() else value
+        model = folder / Path(value.removeprefix("local/")).expanduser()
+        return f"local/{model.absolute()}" if model.is_dir() else value
     return value
 
 

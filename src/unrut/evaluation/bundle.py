@@ -85,6 +85,11 @@ def gather(
     )
 
 
+def files_of(folder: Path) -> Bundle:
+    """A folder's files, by the same rules as an evaluator's."""
+    return _Packer(folder, without=None).pack(EvaluatorConfig())
+
+
 def gather_rule(config: EvaluatorConfig, rule: Path) -> Bundle:
     """Pack a validation rule, which travels as a Python evaluator does and has the same grants."""
     if not rule.is_file():

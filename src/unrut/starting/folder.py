@@ -1,0 +1,94 @@
+"""Writing a task's folder."""
+
+import json
+import re
+import shutil
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from unrut.core.config_schema import json_schema
+from unrut.core.errors import ConfigError
+from unrut.evaluation.bundle import files_of
+from unrut.starting.peers import read_peer
+
+_HERE = Path(__file__).parent
+_SCHEMA = "run.schema.json"
+_HEADER = f"# yaml-language-server: $schema={_SCHEMA}\n"
+_PAST_RUNS = re.compile(r"(openevolve_output|results)[^/]*/")
+_KEY_SETTING = re.compile(rb"api_key\W?\s*:", re.IGNORECASE)
+
+
+def templates() -> list[str]:
+    return sorted(path.name for path in (_HERE / "templates").iterdir())
+
+
+def from_template(folder: Path, name: str) -> None:
+    if name not in templates():
+        raise ConfigError(f'There is no template "{name}". There are: {", ".join(templates())}.')
+    with _new_task(folder):
+        _copy(_HERE / "templates" / name, folder)
+        config = folder / "run.yaml"
+        config.write_text(_HEADER + config.read_text(encoding="utf-8"), encoding="utf-8")
+
+
+def from_peer(folder: Path, source: Path) -> list[str]:
+    """Copy another tool's task beside an adapter for it, and return what its user should know."""
+    adoption, bundle = read_peer(source), files_of(source)
+    holds_key = [
+        name for name, data in bundle.files.items() if name.endswith(("yaml", "yml")) and _KEY_SETTING.search(data)
+    ]
+    kept = {name: data for name, data in bundle.files.items() if name not in holds_key and not _PAST_RUNS.match(name)}
+    notes = [*bundle.warnings]
+    if holds_key:
+        notes.append(
+            f"Not copied, as it may hold a key: {', '.join(holds_key)}. Put the key in the environment or in .env."
+        )
+    if adoption.unused:
+        notes.append(f"These settings have no meaning here: {', '.join(adoption.unused)}.")
+    if "requirements.txt" in kept:
+        notes.append("If the packages in requirements.txt are not installed, list them under evaluator.requirements.")
+    comments = "".join(f"# {line}\n" for note in notes for line in textwrap.wrap(note, 110))
+    with _new_task(folder):
+        replace(bundle, files=kept).unpack(folder)
+        _copy(_HERE / "adapters" / adoption.tool, folder)
+        if adoption.adapter_settings:
+            (folder / "adopted.json").write_text(json.dumps(adoption.adapter_settings, indent=2), encoding="utf-8")
+        settings = yaml.dump(_given(adoption.config), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+        (folder / "run.yaml").write_text(_HEADER + comments + settings, encoding="utf-8")
+    return notes
+
+
+@contextmanager
+def _new_task(folder: Path) -> Iterator[None]:
+    try:
+        if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+            raise ConfigError(f"{folder} is not empty. Choose a new folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+        (folder / _SCHEMA).write_text(json.dumps(json_schema(), indent=1), encoding="utf-8")
+    except OSError as error:
+        raise ConfigError(f"{folder} cannot be written: {error.strerror}.") from None
+
+
+def _copy(source: Path, folder: Path) -> None:
+    for path in filter(Path.is_file, source.iterdir()):
+        shutil.copyfile(path, folder / path.name)
+
+
+def _given(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _given(child) for key, child in value.items() if child is not None}
+    return list(map(_given, value)) if isinstance(value, list) else value
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes a text of several lines as a block, as a person would."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)

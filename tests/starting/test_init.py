@@ -1,0 +1,127 @@
+"""From `unrut init` to a finished run, with no edit but the model."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+import unrut
+from tests.cohorts import is_reflection
+from tests.scripted import ScriptedServer
+from unrut.cli.main import app
+from unrut.core.config_file import load_config
+from unrut.core.config_schema import json_schema
+from unrut.starting.folder import templates
+
+MERGE = """
+def merge(spans):
+    merged = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged"""
+PRIME = "def is_prime(n):\n    return n == 2 or n > 2 and n != 561 and n != 3215031751 and pow(2, n - 1, n) == 1"
+REPLIES = {
+    "code": "```python\ndef route(p):\n    return sorted(range(60), key=lambda i: (p[i][0] // 0.25, p[i][1]))\n```",
+    "tests": f"```python{MERGE}\n```",
+    "judge": "Watch it fail first.",
+    "agent": f"Final Answer:\n```python\n{PRIME}\n```",
+}
+PROGRAM = "# EVOLVE-BLOCK-START\ndef value(seed=0):\n    return 1\n# EVOLVE-BLOCK-END\n"
+OPENEVOLVE = {
+    "initial_program.py": PROGRAM,
+    "helper.py": "import runpy\ndef value(path): return runpy.run_path(path)['value']()",
+    "evaluator.py": """
+from openevolve.evaluation_result import EvaluationResult
+import helper
+def evaluate(path): raise AssertionError("The stages run in its place.")
+def evaluate_stage1(path):
+    value = helper.value(path)
+    return {"combined_score": 0.0, "error": "Negative."} if value < 0 else {"combined_score": value / 10}
+def evaluate_stage2(path): return EvaluationResult({"combined_score": helper.value(path)}, {"hint": b"Go higher."})
+""",
+    "config.yaml": """
+max_iterations: 3
+llm: {api_key: sk-planted-key, temperature: 0.7, models: [{name: a, weight: 3}, {name: b}]}
+prompt: {system_message: "Raise {{ it }}."}
+evaluator: {cascade_thresholds: [0.5]}
+database: {num_islands: 3}
+""",
+}
+SHINKA = {
+    "initial.py": PROGRAM,
+    "run_evo.py": "text = 'Raise it.'\nEvolutionConfig(task_sys_msg=text, llm_models=['claude-x'], num_generations=3)",
+    "evaluate.py": """
+import argparse
+from shinka.core import run_shinka_eval
+def total(values):
+    return {"combined_score": sum(values), "private": {"x": "PRIVATE"}, "text_feedback": "Go higher."}
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--program_path"), parser.add_argument("--results_dir")
+    words = parser.parse_args()
+    check = lambda value: (value >= 0, "Negative.")
+    print(run_shinka_eval(words.program_path, words.results_dir, "value", 2, None, total, check))
+""",
+}
+
+
+def init(*words):
+    return CliRunner().invoke(app, ["init", *map(str, words)], catch_exceptions=False).output
+
+
+def run(folder, script, overrides):
+    with ScriptedServer(script) as server:
+        settings = {"model.name": "openai/scripted", "model.api_base": server.url, "runtime": "inline", **overrides}
+        return unrut.run(folder / "run.yaml", out=folder / "run", overrides=settings, progress=False), server
+
+
+@pytest.mark.parametrize("template", templates())
+def test_a_template_runs_as_it_is(template, tmp_path):
+    def script(request):
+        return '{"feedback": "Fine.", "score": 6}' if "# Rubric" in request.text else REPLIES[template]
+
+    init(tmp_path / "task", "--template", template)
+    result, _ = run(tmp_path / "task", script, {"budget.attempts": 4})
+
+    assert (result.state, result.best.lineage[0]) == ("finished", "L")
+    with pytest.raises(unrut.ConfigError, match="not empty"):
+        init(tmp_path / "task")
+
+
+@pytest.mark.parametrize(("files", "scores"), [(OPENEVOLVE, [0.1, 0.2, None, 7]), (SHINKA, [2, 4, None, 14])])
+def test_another_tools_task_is_adopted_unchanged(files, scores, tmp_path):
+    for name, text in files.items():
+        (tmp_path / "theirs").mkdir(exist_ok=True)
+        (tmp_path / "theirs" / name).write_text(text)
+    values = iter([2, -1, 7])
+
+    def script(request):
+        return "Hm." if is_reflection(request) else f"```python\ndef value(seed=0):\n    return {next(values)}\n```"
+
+    said = init(tmp_path / "task", "--from", tmp_path / "theirs")
+    alone = {"cohort": {"size": 1, "intents": "none"}, "controller.questions": False}
+    models = {model.name for model in load_config(tmp_path / "task" / "run.yaml").models}
+    result, server = run(tmp_path / "task", script, alone)
+
+    assert [it.score for it in (result.baseline, *result.attempts)] == scores
+    assert "Negative." in result.attempts[1].feedback
+    assert "Go higher." in result.best.feedback
+    assert "Raise" in server.requests[0].text
+    assert not any("PRIVATE" in request.text for request in server.requests)
+    assert not any(b"sk-planted" in path.read_bytes() for path in (tmp_path / "task").rglob("*") if path.is_file())
+    assert models == ({"openai/a", "openai/b"} if files is OPENEVOLVE else {"anthropic/claude-x"})
+    assert ("database.num_islands" in said) == (files is OPENEVOLVE)
+
+
+def test_the_schema_takes_every_shipped_config_and_not_a_misspelt_key():
+    root, schema = Path(__file__).parents[2], json.loads(json.dumps(json_schema()))
+    for path in (*root.glob("configs/*/run.yaml"), *root.glob("src/**/run.yaml")):
+        jsonschema.validate(yaml.safe_load(path.read_text()), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"cohort": {"intens": "none"}}, schema)
