@@ -1,5 +1,6 @@
 import asyncio
 import csv
+import itertools
 import json
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import sys
 import httpx
 import pytest
 
-from tests.cohorts import program, reflecting
+from tests.cohorts import asked_for, intents, program, reflecting
 from unrut.dashboard.following import Runs
 from unrut.dashboard.server import application
 
@@ -59,6 +60,20 @@ def test_a_poll_brings_only_what_is_new(play):
     assert len(everything["attempts"]) == 8
     assert 0 < len(poll(everything["cursor"] - 10)["attempts"]) < 8
     assert poll(everything["cursor"]) == {"cursor": everything["cursor"], "state": "finished"}
+
+
+@pytest.mark.parametrize(
+    ("habits", "is_advised"),
+    [(["loop", "loop", "loop", "sort"], True), (["loop", "sort", "heap", "recursion"], False)],
+)
+def test_intents_are_called_alike_only_when_most_of_their_attempts_are(play, habits, is_advised):
+    turns = {name: itertools.cycle(habits) for name in ("sort", "heap")}
+    script = reflecting(lambda it: program(next(turns[asked_for(it)]), it.index, it.index))
+    settings = {"cohort.size": 2, "cohort.intents": intents(*turns), "budget.attempts": 16, "controller.polish": 0}
+    result, _ = play(script, settings)
+
+    rows = call(result.path, f"/api/tables?run={result.path.name}").json()["intents"]
+    assert [bool(row["advice"]) for row in rows] == [is_advised, is_advised]
 
 
 def test_the_commands_watch_report_and_export(play, tmp_path):

@@ -77,7 +77,7 @@ def _intents(state: RunState, story: Story, attempts: Sequence[Attempt]) -> list
     realised = {
         name: Counter(filter(None, (search.category_of.get(it.id) for it in own))) for name, own in made.items()
     }
-    favourite = {name: it.most_common(1)[0][0] for name, it in realised.items() if it.total() >= _FEWEST_TO_JUDGE}
+    favourite = {name: category for name, it in realised.items() if (category := _majority(it))}
     rows = []
     for name, own in made.items():
         best, intent = search.ranked(own)[:1], search.lineages[own[-1].position.lineage].intent
@@ -101,6 +101,12 @@ def _intents(state: RunState, story: Story, attempts: Sequence[Attempt]) -> list
             }
         )
     return sorted(rows, key=lambda row: -search.task.merit(row["best"] and row["best"]["score"]))
+
+
+def _majority(categories: Counter[str]) -> str | None:
+    """The category of more than half of the attempts, if there are enough of them to say."""
+    total = categories.total()
+    return next((name for name, number in categories.items() if 2 * number > total >= _FEWEST_TO_JUDGE), None)
 
 
 def _advice(intent: Intent | None, attempts: int, valid: int, twins: Sequence[str | None]) -> str | None:

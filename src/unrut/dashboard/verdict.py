@@ -44,9 +44,9 @@ def _verdict(state: RunState, search: Search) -> tuple[str, str]:
             return "neutral", f"A cohort of {state.config.cohort.size} is too small to measure; {progress}."
         return "neutral", "Waiting for enough lineages to have an artifact before the next reading."
     rut, number = max(reading.counts.items(), key=lambda item: item[1])
-    same = f"{number} of {reading.n} lineages are doing the same thing ({rut})"
+    same = f"{number:,} of {reading.n:,} lineages are doing the same thing ({rut})"
     if not concentrated(search, state.config):
-        spread = f"{reading.n} lineages are on {count(len(reading.counts), 'approach', 'approaches')}"
+        spread = f"{reading.n:,} lineages are on {count(len(reading.counts), 'approach', 'approaches')}"
         is_planned = (reading.concentration or 0) > state.config.controller.concentration
         return (
             ("neutral", f"{same}, as planned; {progress}.")

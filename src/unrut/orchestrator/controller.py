@@ -75,7 +75,7 @@ def _remedy_collapse(state: RunState, search: Search, reading: Reading) -> list[
         "attempts_without_gain": search.epoch.stale,
     }
     why = (
-        f'{reading.counts[rut]} of {reading.n} lineages are in "{rut}" (concentration {reading.concentration:.2f}), '
+        f'{reading.counts[rut]:,} of {reading.n:,} lineages are in "{rut}" (concentration {reading.concentration:.2f}), '
         f"with no gain in {count(search.epoch.stale, 'attempt')}"
     )
     if config.controller.reassign and reading.top_share < _RESTART_SHARE and not search.epoch.reassigned:

@@ -3,6 +3,7 @@
 import { card, el, empty, fill, score, table, whole } from "../dom.js";
 import { link } from "../route.js";
 import { isReport } from "../source.js";
+import { OTHER } from "../store.js";
 
 export function intentsView(store) {
   const [results, tuner] = [el("div"), el("div")];
@@ -29,9 +30,11 @@ export function intentsView(store) {
 function row(store, { name, brief, advice, realised, placed, attempts, valid, gains, best, cost }) {
   const part = ([category, number]) => el("span", { title: category, style: { flex: number, background: store.color(category) } });
   const label = ([category, number]) => el("span", {}, store.chip(category), ` ${Math.round((100 * number) / placed)}%`);
+  const rest = placed - realised.reduce((sum, [, number]) => sum + number, 0);
+  const others = rest > 0 && el("span", { title: "others", style: { flex: rest, background: OTHER } });
   return [
     [el("b", {}, name ?? "no intent"), el("div.faint", {}, brief), el("div.advice", {}, advice)],
-    [el("div.shares", {}, realised.map(part)), el("div.legend", {}, realised.slice(0, 3).map(label))],
+    [el("div.shares", {}, realised.map(part), others), el("div.legend", {}, realised.slice(0, 3).map(label))],
     whole(attempts),
     `${Math.round((100 * valid) / attempts)}%`,
     whole(gains),

@@ -6,6 +6,7 @@ import { go } from "../route.js";
 
 const LANES_AT_ONCE = 32;
 const MOST_NAMED = 16;
+const MOST_RULED = 100;
 const MANY = 2000;
 
 export function lineagesView(store) {
@@ -58,6 +59,7 @@ function laneOption(store, shown, series, colors) {
   const restarts = store.decisions.filter((it) => it.kind === "restart" && it.after <= store.shown);
   const markLine = { silent: true, symbol: "none", label: { show: false }, lineStyle: { color: colors.bad, type: "solid" }, data: restarts.map((it) => ({ xAxis: it.after + 0.5 })) };
   const scrolls = firsts.length > LANES_AT_ONCE;
+  const isCrowded = firsts.length > MOST_RULED;
   return {
     grid: { top: 8, left: 130, right: scrolls ? 44 : 16, bottom: 44 },
     xAxis: attemptAxis(colors, store.attempts.length, attemptLabel),
@@ -65,11 +67,11 @@ function laneOption(store, shown, series, colors) {
       type: "category",
       inverse: true,
       data: firsts.map((it) => `${it.lineage} ${it.intent ?? ""}`),
-      splitLine: { show: true, lineStyle: { color: colors.line } },
-      axisLabel: { width: 120, overflow: "truncate" },
+      splitLine: { show: !isCrowded, lineStyle: { color: colors.line } },
+      axisLabel: { width: 120, overflow: "truncate", interval: isCrowded ? Math.ceil(firsts.length / 20) : "auto" },
     }),
     dataZoom: [{ type: "slider", show: scrolls, yAxisIndex: 0, right: 8, width: 18, showDataShadow: false, showDetail: false, filterMode: "none" }],
-    series: [...series((it) => [it.number, lane.get(it.lineage)], firsts.length > 100 ? 3 : scrolls ? 7 : 11), { type: "line", data: [], markLine }],
+    series: [...series((it) => [it.number, lane.get(it.lineage)], isCrowded ? 3 : scrolls ? 7 : 11), { type: "line", data: [], markLine }],
   };
 }
 
@@ -77,9 +79,11 @@ function mapOption(store, named, sizes, series, colors) {
   // The frame doubles now and then, and never creeps.
   const reach = 1.9 * 2 ** Math.max(0, Math.ceil(Math.log2((Math.sqrt(store.categories.size) + 0.5) / 1.9) * 2) / 2);
   const frame = { type: "value", show: false, min: -reach, max: reach };
+  // Once the islands are smaller than their names, the legend has to do.
+  const labelled = store.categories.size > 2 * MOST_NAMED ? [] : named;
   const label = (name) => {
     const [x, y] = store.categories.get(name).centre;
-    return { value: [x, y - 0.4], label: { show: true, formatter: () => `${name} (${sizes.get(name).length})`, color: colors.faint, fontSize: 11, width: 150, overflow: "truncate" } };
+    return { value: [x, y - 0.4], label: { show: true, formatter: () => `${name} × ${whole(sizes.get(name).length)}`, color: colors.faint, fontSize: 11, width: 150, overflow: "truncate" } };
   };
   return {
     grid: { top: 0, left: 0, right: 0, bottom: 0 },
@@ -87,7 +91,7 @@ function mapOption(store, named, sizes, series, colors) {
     yAxis: frame,
     series: [
       ...series((it) => it.place ?? [null, null], store.shown > MANY ? 3 : 9),
-      { type: "scatter", silent: true, itemStyle: { color: "transparent", opacity: 1 }, labelLayout: { hideOverlap: true }, data: named.map(label) },
+      { type: "scatter", silent: true, itemStyle: { color: "transparent", opacity: 1 }, labelLayout: { hideOverlap: true }, data: labelled.map(label) },
     ],
   };
 }

@@ -8,6 +8,7 @@ import { OTHER } from "../store.js";
 const MOST_POINTS = 400;
 const MOST_CATEGORIES = 12;
 const MOST_LISTED = 150;
+const MOST_REVEALS = 10;
 const MARKS = { restart: ["bad", "diamond"], reassign: ["warn", "rect"], reveal: ["link", "circle"], polish: ["link", "triangle"] };
 const GLYPHS = { diamond: "◆", rect: "■", circle: "●", triangle: "▲" };
 
@@ -21,7 +22,7 @@ export function overviewView(store) {
     "div.split",
     {},
     card("What the cohort is doing", "One colour filling the top panel is a collapse, and a gap has no reading. Select a mark to see why the controller acted.", timeline.node, legend),
-    el("div.stack", {}, card("What the controller did", "The latest first.", decisions), notes),
+    el("div.stack", {}, card("What the controller did", `The latest first, with up to ${MOST_REVEALS} reveals.`, decisions), notes),
   );
   let listed;
 
@@ -79,7 +80,7 @@ function option(store, moments, categories, marks, colors) {
   return {
     tooltip: { trigger: "axis", axisPointer: { axis: "x" } },
     axisPointer: { link: [{ xAxisIndex: [0, 1, 2] }] },
-    grid: [[48, 170], [252, 72], [360, 76], [2, 22]].map(([top, height]) => ({ top, height, left: 64, right: 16, outerBoundsMode: "none" })),
+    grid: [[48, 170], [252, 72], [360, 76], [2, 22]].map(([top, height]) => ({ top, height, left: 64, right: 28, outerBoundsMode: "none" })),
     xAxis: [hidden, hidden, attemptLabel, hidden].map((more, gridIndex) => attemptAxis(colors, store.attempts.length, { gridIndex, ...more })),
     yAxis: [
       named("Share of the lineages", 0, { min: 0, max: 1, axisLabel: { formatter: (value) => `${100 * value}%` } }),
@@ -120,7 +121,10 @@ function describe(store, { data, value }) {
 
 function showDecisions(node, marks) {
   const chosen = Number.parseInt(route().decision);
-  const kept = (mark, index) => mark.decision === chosen || mark.kind === "restart" || index >= marks.length - MOST_LISTED;
+  // Reveals are routine, and would bury the rest. An older decision opens from its mark on the timeline.
+  const latest = (kind) => marks.filter((mark) => mark.kind === kind).slice(kind === "reveal" ? -MOST_REVEALS : -MOST_LISTED);
+  const listed = new Set([...new Set(marks.map((mark) => mark.kind))].flatMap(latest));
+  const kept = (mark) => mark.decision === chosen || listed.has(mark);
   const entry = ({ kind, after, reason, evidence, lineages, decision }) =>
     el(
       "details",

@@ -3,7 +3,7 @@
 import { card, el, empty, fill, score, table, whole } from "../dom.js";
 import { go, link, route } from "../route.js";
 
-const MOST_SHOWN_TO = 12;
+const MOST_SHOWN_TO = 4;
 
 export function portfolioView(store) {
   const [best, compared, archived] = [el("div"), el("div"), el("div")];
