@@ -21,7 +21,7 @@ def run_check(config: Path, overrides: dict[str, Any]) -> int:
     charter = Charter.read(load_config(config, overrides), None)
 
     async def levels() -> list[str]:
-        found = []
+        found: list[str] = []
         async for it in check(charter):
             output.show(
                 Text.assemble((f"{it.level:<8}", _STYLES[it.level]), (f"{it.subject:<10}", "bold"), inert(it.text))

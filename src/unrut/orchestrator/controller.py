@@ -75,8 +75,8 @@ def _remedy_collapse(state: RunState, search: Search, reading: Reading) -> list[
         "attempts_without_gain": search.epoch.stale,
     }
     why = (
-        f'{reading.counts[rut]:,} of {reading.n:,} lineages are in "{rut}" (concentration {reading.concentration:.2f}), '
-        f"with no gain in {count(search.epoch.stale, 'attempt')}"
+        f'{reading.counts[rut]:,} of {reading.n:,} lineages are in "{rut}" '
+        f"(concentration {reading.concentration:.2f}), with no gain in {count(search.epoch.stale, 'attempt')}"
     )
     if config.controller.reassign and reading.top_share < _RESTART_SHARE and not search.epoch.reassigned:
         lone = _collapsed_alone(state, search)
