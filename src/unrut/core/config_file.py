@@ -71,8 +71,7 @@ def _with_bases(data: dict[str, Any], name: str, folder: Path, chain: tuple[Path
             raise ConfigError(f'{name}: "extends" leads in a circle, or through more than {_DEEPEST_EXTENSION} files.')
         own = _with_bases(_read_file(file).data, str(file), file.parent, (*chain, file))
         merged = _laid_over(merged, _plain(own, (), file.parent))
-    merged = _laid_over(merged, data)
-    return merged
+    return dict(_laid_over(merged, data))
 
 
 def _laid_over(under: Any, over: Any) -> Any:
