@@ -38,6 +38,8 @@ export function table(headings, rows) {
 
 export const whole = (number) => number.toLocaleString("en");
 
+export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+
 export function score(value) {
   if (value === null || value === undefined) return "–";
   const size = Math.abs(value);

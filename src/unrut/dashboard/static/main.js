@@ -1,6 +1,6 @@
 // Keeps the page in step with the address and with the run.
 
-import { el, empty, fill, whole } from "./dom.js";
+import { count, el, empty, fill, whole } from "./dom.js";
 import { go, link, route } from "./route.js";
 import { ask, isReport } from "./source.js";
 import { showStanding, showWhere } from "./standing.js";
@@ -60,7 +60,7 @@ function showControls(current) {
   fill(part("tabs"), [...VIEWS].map(tab));
   const total = store.attempts.length;
   Object.assign(part("time"), { max: total, value: store.shown, disabled: !total });
-  fill(part("when"), store.at === null ? `All ${whole(total)} attempts` : `After attempt ${whole(store.at)} of ${whole(total)}`);
+  fill(part("when"), store.at === null ? `All ${count(total, "attempt")}` : `After attempt ${whole(store.at)} of ${whole(total)}`);
 }
 
 // One update at a time. Moves that come in meanwhile are served by the next one.

@@ -1,6 +1,6 @@
 // The top of the page: which run this is, the verdict, and the figures that go with it.
 
-import { badge, el, fill, score, whole } from "./dom.js";
+import { badge, count, el, fill, score, whole } from "./dom.js";
 import { go, link } from "./route.js";
 
 const STATES = { crashed: "Its driver is gone. All that it recorded is kept: go on with `unrut resume`." };
@@ -38,7 +38,7 @@ export function showStanding(node, store) {
     "dl.figures",
     {},
     figure(best?.judged ? "Best score (judged)" : "Best score", score(best?.score), best ? [winner, `, ${better}`] : "no valid attempt"),
-    figure("Effective approaches", approaches?.toFixed(1) ?? "–", approaches && `among ${whole(moment.lineages)} lineages`),
+    figure("Effective approaches", approaches?.toFixed(1) ?? "–", approaches && `among ${count(moment.lineages, "lineage")}`),
     figure("Concentration", concentration?.toFixed(2) ?? "–", `collapse is above ${moment.threshold.toFixed(2)}`),
     figure("Budget spent", `${Math.round(100 * moment.budget)}%`, moment.spend),
   );

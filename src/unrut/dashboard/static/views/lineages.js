@@ -80,7 +80,7 @@ function mapOption(store, named, sizes, series, colors) {
   const reach = 1.9 * 2 ** Math.max(0, Math.ceil(Math.log2((Math.sqrt(store.categories.size) + 0.5) / 1.9) * 2) / 2);
   const frame = { type: "value", show: false, min: -reach, max: reach };
   // Once the islands are smaller than their names, the legend has to do.
-  const labelled = store.categories.size > 2 * MOST_NAMED ? [] : named;
+  const labelled = store.categories.size > MOST_NAMED ? [] : named;
   const label = (name) => {
     const [x, y] = store.categories.get(name).centre;
     return { value: [x, y - 0.4], label: { show: true, formatter: () => `${name} × ${whole(sizes.get(name).length)}`, color: colors.faint, fontSize: 11, width: 150, overflow: "truncate" } };

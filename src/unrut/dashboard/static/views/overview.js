@@ -8,7 +8,7 @@ import { OTHER } from "../store.js";
 const MOST_POINTS = 400;
 const MOST_CATEGORIES = 12;
 const MOST_LISTED = 150;
-const MOST_REVEALS = 10;
+const MOST_REVEALS = 5;
 const MARKS = { restart: ["bad", "diamond"], reassign: ["warn", "rect"], reveal: ["link", "circle"], polish: ["link", "triangle"] };
 const GLYPHS = { diamond: "◆", rect: "■", circle: "●", triangle: "▲" };
 

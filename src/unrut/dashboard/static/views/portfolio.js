@@ -1,6 +1,6 @@
 // The best of each approach, any two attempts side by side, and the archive.
 
-import { card, el, empty, fill, score, table, whole } from "../dom.js";
+import { card, count, el, empty, fill, score, table, whole } from "../dom.js";
 import { go, link, route } from "../route.js";
 
 const MOST_SHOWN_TO = 4;
@@ -39,7 +39,7 @@ const opener = (id) => el("a", { href: link({ view: "attempt", attempt: id }) },
 function epoch(store, { epoch: number, attempts, lineages, best }) {
   const audience = (names) => names.slice(0, MOST_SHOWN_TO).join(", ") + (names.length > MOST_SHOWN_TO ? ` and ${whole(names.length - MOST_SHOWN_TO)} more` : "");
   const rows = best.map((it) => [store.chip(it.category), opener(it.id), audience(it.shown_to) || el("span.faint", {}, "nobody")]);
-  return [el("h3", {}, `Epoch ${number}: ${whole(attempts)} attempts by ${whole(lineages)} lineages`), table(["Approach", "Best", "Shown to"], rows)];
+  return [el("h3", {}, `Epoch ${number}: ${count(attempts, "attempt")} by ${count(lineages, "lineage")}`), table(["Approach", "Best", "Shown to"], rows)];
 }
 
 async function comparison(store, a, b) {
