@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import unrut
-from tests.cohorts import asked_for, events, intents, kinds, program, reflecting
+from tests.cohorts import asked_for, events, intents, is_reflection, kinds, program, reflecting
 from tests.scripted import Response, ScriptedServer
 from unrut.archive.folder import RunFolder
 from unrut.core.events import Rechecked, Steered
@@ -68,7 +68,16 @@ def test_a_bad_command_is_refused_before_it_reaches_the_run(start, tmp_path):
 
 
 def test_a_run_that_a_provider_stopped_resumes_without_buying_anything_again(start, tmp_path):
-    with ScriptedServer(lambda it: Response(status=401) if 9 <= it.index < 13 else plodding(it)) as server:
+    all_reflecting = asyncio.Barrier(4)
+
+    async def revoked(request):
+        """Refuses all lineages at once. One that the stop caught before its reflection would go without it."""
+        if not is_reflection(request):
+            return plodding(request)
+        await all_reflecting.wait()
+        return Response(status=401)
+
+    with ScriptedServer(revoked) as server:
         failed = start(server, {"budget.attempts": 12})
         refused = len(server.requests) - failed.usage.calls
         shutil.move(tmp_path / "task", tmp_path / "moved" / "task")
