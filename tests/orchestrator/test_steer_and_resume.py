@@ -68,14 +68,8 @@ def test_a_bad_command_is_refused_before_it_reaches_the_run(start, tmp_path):
 
 
 def test_a_run_that_a_provider_stopped_resumes_without_buying_anything_again(start, tmp_path):
-    all_reflecting = asyncio.Barrier(4)
-
-    async def revoked(request):
-        """Refuses all lineages at once. One that the stop caught before its reflection would go without it."""
-        if not is_reflection(request):
-            return plodding(request)
-        await all_reflecting.wait()
-        return Response(status=401)
+    def revoked(request):
+        return Response(status=401) if is_reflection(request) else plodding(request)
 
     with ScriptedServer(revoked) as server:
         failed = start(server, {"budget.attempts": 12})

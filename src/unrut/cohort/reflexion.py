@@ -30,7 +30,7 @@ async def attempt(brief: Brief, tools: Toolkit) -> Attempt:
 
 
 async def reflect(brief: Brief, failure: Attempt, tools: Toolkit) -> Attempt:
-    """The attempt with why it failed and what to change. It stands even if that cannot be had."""
+    """The attempt with why it failed and what to change. It stands even if that can never be had."""
     if failure.verdict.status in _NO_FAULT_OF_ITS_OWN or brief.probe or not tools.config.cohort.memory:
         return failure
     try:

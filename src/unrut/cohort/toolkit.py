@@ -5,7 +5,7 @@ import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from unrut.cohort.equipment import Equipment
 from unrut.core.config import Config, Intent, Limits, ModelConfig, Price, Role
@@ -17,6 +17,8 @@ from unrut.evaluation.cases import Cases
 from unrut.models.client import input_bound
 from unrut.models.errors import ProviderError, Unavailable
 from unrut.models.replies import visible_text
+
+Outcome = TypeVar("Outcome", Observation, Verdict)
 
 _TRIES_WHEN_EMPTY = 3
 _LONGEST_BACKOFF = 30.0
@@ -50,7 +52,15 @@ class Permit:
 
 
 class Denied(Exception):
-    """No further call will be paid for: the budget is spent, the run is stopping, or the lineage has ended."""
+    """No further call will be paid for, since the run or the lineage is over. Work may finish without the call."""
+
+
+class Interrupted(Exception):
+    """The run is cut short, and the call will be made on resuming. No work may finish without it."""
+
+
+Answer = Permit | Denied | Interrupted
+"""To a claim."""
 
 
 class Ledger(Protocol):
@@ -63,7 +73,7 @@ class Ledger(Protocol):
         """Return once all that was noted is in the journal."""
 
     async def claim(self, claim: Claim) -> Permit:
-        """Commit, then wait for leave to call. Raises `Denied`."""
+        """Commit, then wait for leave to call. Raises `Denied` or `Interrupted`."""
 
 
 class Toolkit:
@@ -90,10 +100,8 @@ class Toolkit:
         self._recorded = recorded
 
     def calls_tools_natively(self, intent: Intent | None) -> bool:
-        protocol, models = (
-            self.config.actor.protocol,
-            self._member(self.config.model_for("actor", intent)).with_fallbacks,
-        )
+        protocol = self.config.actor.protocol
+        models = self._member(self.config.model_for("actor", intent)).with_fallbacks
         if protocol == "text" or any(model.local for model in models):
             return False
         return protocol == "native" or all(map(self._client.has_tools, models))
@@ -129,13 +137,7 @@ class Toolkit:
 
     async def observe(self, role: str, happen: Callable[[], Awaitable[Observation]]) -> Observation:
         """One step in the world. It does not happen again once it is recorded."""
-        position = self._next_step(role)
-        if isinstance(observation := self._recorded.get(position.key), Observation):
-            return observation
-        await self._ledger.commit()
-        observation = await happen()
-        self._ledger.note(Observed(position=position, observation=observation))
-        return observation
+        return await self._once(role, Observation, happen, lambda at, it: Observed(position=at, observation=it))
 
     def note(self, message: str) -> None:
         """Tell the user something. It is said once, however many lineages note it."""
@@ -145,23 +147,33 @@ class Toolkit:
         """One of an ensemble, and the same one for all of an attempt."""
         if not model.ensemble:
             return model
-        members = model.members
-        return random.Random(f"{self.config.seed}/{self._position.job}").choices(list(members), list(members.values()))[
-            0
-        ]
+        weights = model.members
+        dice = random.Random(f"{self.config.seed}/{self._position.job}")
+        (member,) = dice.choices(list(weights), list(weights.values()))
+        return member
 
     def _next_step(self, role: str) -> Position:
         self._position = self._position.but(step=self._position.step + 1, role=role)
         return self._position
 
     async def _verdict(self, role: str, evaluate: Callable[[], Awaitable[Verdict]]) -> Verdict:
+        return await self._once(role, Verdict, evaluate, lambda at, it: Evaluated(position=at, verdict=it))
+
+    async def _once(
+        self,
+        role: str,
+        kind: type[Outcome],
+        happen: Callable[[], Awaitable[Outcome]],
+        as_event: Callable[[Position, Outcome], Event],
+    ) -> Outcome:
+        """The recorded outcome of the next step, or else a new one, once all that led to it is in the journal."""
         position = self._next_step(role)
-        if isinstance(verdict := self._recorded.get(position.key), Verdict):
-            return verdict
+        if isinstance(recorded := self._recorded.get(position.key), kind):
+            return recorded
         await self._ledger.commit()
-        verdict = await evaluate()
-        self._ledger.note(Evaluated(position=position, verdict=verdict))
-        return verdict
+        outcome = await happen()
+        self._ledger.note(as_event(position, outcome))
+        return outcome
 
     async def _reply(
         self, model: ModelConfig, messages: list[Message], specs: Sequence[ToolSpec], position: Position

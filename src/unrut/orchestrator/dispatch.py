@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from itertools import count
 from typing import TypeVar
 
-from unrut.cohort.toolkit import Claim, Permit, Toolkit
+from unrut.cohort.toolkit import Answer, Claim, Denied, Toolkit
 from unrut.core.errors import UnrutError
 from unrut.core.events import Noted
 from unrut.core.problem import Problem
@@ -59,7 +59,8 @@ class Dispatcher:
                     self._gate.release(job.id, report.events)
                     if report.done:
                         break
-                    report = await host.proceed(job.id, await self._permit(job.id, report.claim, wanted))
+                    answer = await self._answer(job.id, report.claim, wanted) if report.claim else None
+                    report = await host.proceed(job.id, answer)
         finally:
             self._gate.release(job.id)
         if report.error:
@@ -67,11 +68,11 @@ class Dispatcher:
         result: T = report.result
         return result
 
-    async def _permit(self, job: str, claim: Claim | None, wanted: Callable[[], bool]) -> Permit | None:
-        if claim is None or not (claim.is_for_scoring or wanted()):
-            return None
-        permit = await self._gate.admit(job, claim)
-        return permit if claim.is_for_scoring or wanted() else None
+    async def _answer(self, job: str, claim: Claim, wanted: Callable[[], bool]) -> Answer:
+        if not (claim.is_for_scoring or wanted()):
+            return Denied()
+        answer = await self._gate.admit(job, claim)
+        return answer if claim.is_for_scoring or wanted() else Denied()
 
     async def _back_off(self, losses: int, error: WorkerLost) -> None:
         if losses >= _MOST_LOSSES:

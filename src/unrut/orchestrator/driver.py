@@ -10,7 +10,7 @@ from typing import Any
 
 from unrut.archive.folder import RunFolder
 from unrut.cohort.reflexion import attempt
-from unrut.cohort.toolkit import Denied
+from unrut.cohort.toolkit import Denied, Interrupted
 from unrut.core.errors import UnrutError
 from unrut.core.events import AttemptBegun, AttemptDropped, AttemptFinished, Decided, Noted, ProblemClosed, RunEnded
 from unrut.core.search import Search
@@ -43,7 +43,7 @@ class Driver:
         self._state = recorder.state
         self._starts = charter.starts
         self._waiting = deque(item for item in charter.tasks.items() if item[0] not in self._state.searches)
-        self._gate = Gate(self._state, lambda reason: self.stop(RunEnded(state="finished", reason=reason)))
+        self._gate = Gate(self._state, lambda reason: self._stop(RunEnded(state="finished", reason=reason), Denied))
         self._dispatcher = Dispatcher(recorder, runtime, self._gate, charter.problems)
         self._readers: dict[str, Reader] = {}
         self._jobs: dict[tuple[str, str], asyncio.Task[None]] = {}
@@ -70,23 +70,28 @@ class Driver:
             await self._cancel_jobs()
         await self._close(self._ending)
 
-    def stop(self, ending: RunEnded, *, grace: float | None = None) -> None:
+    def interrupt(self, ending: RunEnded, *, grace: float | None = None) -> None:
+        """Stop a run that is not over. An attempt that needs another call stays open, for a resume to complete."""
+        self._stop(ending, Interrupted, grace=grace)
+
+    def _stop(self, ending: RunEnded, refusal: type[Denied | Interrupted], *, grace: float | None = None) -> None:
         """Pay for no further call, and end once the work in flight has come in or `grace` seconds have passed."""
-        self._ending = self._ending or ending
+        if not self._ending:
+            self._ending = ending
+            self._gate.close(refusal)
         if grace is not None:
             self._deadline = min(self._deadline, self._recorder.elapsed + grace)
-        self._gate.close()
         self._changed.set()
 
     def _turn(self) -> None:
         for command in self._folder.drain():
             if command.id not in self._state.obeyed and obey(command, self._recorder) and command.action == "stop":
-                self.stop(RunEnded(state="finished", reason="The user asked the run to stop."))
+                self.interrupt(RunEnded(state="finished", reason="The user asked the run to stop."))
         for search in [search for search in self._state.open.values() if is_closed(self._state, search)]:
             self._recorder.record(ProblemClosed(problem=search.problem))
             self._spawn("last reading", search.problem, partial(self._read_last, search))
         if end := ending(self._state):
-            self.stop(end)
+            self._stop(end, Denied)
         if self._ending:
             return
         for search in self._state.open.values():
@@ -121,7 +126,7 @@ class Driver:
         try:
             result = await self._dispatcher.perform(position, work, wanted=lambda: position.lineage in live)
         except Denied:
-            if position.lineage not in live:  # Otherwise the run is stopping, and the attempt stays open.
+            if position.lineage not in live:  # Otherwise the run is over, and the attempt stays open.
                 self._recorder.record(AttemptDropped(position=position))
         else:
             self._recorder.record(AttemptFinished(attempt=result))
@@ -153,13 +158,13 @@ class Driver:
         self._changed.clear()
         for key in [key for key, job in self._jobs.items() if job.done()]:
             try:
-                with suppress(Denied):
+                with suppress(Denied, Interrupted):
                     self._jobs.pop(key).result()
             except UnrutError as error:
-                self.stop(RunEnded(state="failed", reason=str(error)), grace=_GRACE)
+                self.interrupt(RunEnded(state="failed", reason=str(error)), grace=_GRACE)
         minutes = self._state.config.budget.minutes
         if minutes and self._recorder.elapsed >= minutes * 60 and self._deadline == math.inf:
-            self.stop(RunEnded(state="finished", reason=spent_reason("minutes", minutes)), grace=_GRACE)
+            self._stop(RunEnded(state="finished", reason=spent_reason("minutes", minutes)), Denied, grace=_GRACE)
 
     async def _drain(self) -> None:
         while self._jobs and self._recorder.elapsed < self._deadline:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from unrut.cohort.toolkit import Claim, Permit
+from unrut.cohort.toolkit import Answer, Claim, Denied, Interrupted, Permit
 from unrut.core.errors import UnrutError
 from unrut.core.events import CallFailed, Event, Replied
 from unrut.core.records import Usage
@@ -28,7 +28,7 @@ _Model = tuple[str, str | None]
 class _Waiter(NamedTuple):
     job: str
     claim: Claim
-    answer: asyncio.Future[Permit | None]
+    answer: asyncio.Future[Answer]
 
 
 class _Hold(NamedTuple):
@@ -48,9 +48,10 @@ class Gate:
         self._reserved: defaultdict[str, float] = defaultdict(float)
         self._released = asyncio.Event()
         self._closed = asyncio.Event()
+        self._refusal: type[Denied | Interrupted] = Denied
 
-    async def admit(self, job: str, claim: Claim) -> Permit | None:
-        """Wait for leave to make a call. None means that it will never be given."""
+    async def admit(self, job: str, claim: Claim) -> Answer:
+        """Wait for leave to make a call, or for the gate to close."""
         if claim.delay:
             with suppress(TimeoutError):
                 async with asyncio.timeout(claim.delay):
@@ -58,7 +59,7 @@ class Gate:
         if self._state.config.budget.usd and claim.price is None:
             raise UnrutError(f"budget.usd needs the price of {claim.model}. Give it as `price` on resuming.")
         if self._closed.is_set():
-            return None
+            return self._refusal()
         waiter = _Waiter(job, claim, asyncio.get_running_loop().create_future())
         self._waiting[claim.model, claim.server].append(waiter)
         self.let_through()
@@ -88,12 +89,14 @@ class Gate:
             self._released.set()
             self.let_through()
 
-    def close(self) -> None:
+    def close(self, refusal: type[Denied | Interrupted]) -> None:
+        """Answer every claim, waiting or yet to come, with `refusal`."""
+        self._refusal = refusal
         self._closed.set()
         for waiting in self._waiting.values():
             while waiting:
                 if not (answer := waiting.popleft().answer).done():
-                    answer.set_result(None)
+                    answer.set_result(refusal())
 
     def let_through(self) -> None:
         """Admit the waiting calls that fit now, in order. The driver calls this on every turn, as pauses run out."""

@@ -58,7 +58,7 @@ class Launch:
         self._interrupts += 1
         if self._driver:
             ending = RunEnded(state="interrupted", reason="The run was interrupted.")
-            self._driver.stop(ending, grace=0 if self._interrupts > 1 else None)
+            self._driver.interrupt(ending, grace=0 if self._interrupts > 1 else None)
         elif self._starting:
             self._starting.cancel()
 

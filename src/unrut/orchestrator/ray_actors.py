@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from unrut.cohort.toolkit import Permit
+from unrut.cohort.toolkit import Answer
 from unrut.core.errors import UnrutError
 from unrut.core.records import Isolation
 from unrut.models.errors import ContextOverflow, Unavailable
@@ -40,8 +40,8 @@ class _WorkerActor:
     async def begin(self, job: Job[Any]) -> Report:
         return await self._worker.begin(job)
 
-    async def proceed(self, job: str, permit: Permit | None) -> Report:
-        return await self._worker.proceed(job, permit)
+    async def proceed(self, job: str, answer: Answer | None) -> Report:
+        return await self._worker.proceed(job, answer)
 
     async def close(self) -> None:
         await self._worker.close()
@@ -109,8 +109,8 @@ class RemoteWorker:
     async def begin(self, job: Job[Any]) -> Report:
         return await self._report(self._actor.begin.remote(job))
 
-    async def proceed(self, job: str, permit: Permit | None) -> Report:
-        return await self._report(self._actor.proceed.remote(job, permit))
+    async def proceed(self, job: str, answer: Answer | None) -> Report:
+        return await self._report(self._actor.proceed.remote(job, answer))
 
     async def close(self) -> None:
         import ray

@@ -11,7 +11,7 @@ import numpy as np
 
 from unrut.cohort.brief import Brief, Exhibit
 from unrut.cohort.referee import referee
-from unrut.cohort.toolkit import Denied
+from unrut.cohort.toolkit import Denied, Interrupted
 from unrut.core.events import Measured, Noted, Settled
 from unrut.core.records import Attempt, Reading
 from unrut.core.search import Search
@@ -98,7 +98,7 @@ class Reader:
         """
         pairs = np.argwhere(np.triu(survey.unsure))
         asked = 0
-        with suppress(Denied):
+        with suppress(Denied, Interrupted):
             for row, column in pairs[np.argsort(-survey.similarity[tuple(pairs.T)], kind="stable")]:
                 if asked == most:
                     break

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from unrut.cohort.toolkit import Permit
+from unrut.cohort.toolkit import Answer
 from unrut.core.config import Config
 from unrut.core.events import Event
 from unrut.core.records import Isolation
@@ -21,7 +21,7 @@ class Host(Protocol):
 
     async def begin(self, job: Job[Any]) -> Report: ...
 
-    async def proceed(self, job: str, permit: Permit | None) -> Report: ...
+    async def proceed(self, job: str, answer: Answer | None) -> Report: ...
 
 
 class Runtime(Protocol):

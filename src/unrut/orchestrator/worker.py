@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from unrut.cohort.equipment import Pack, open_equipment
-from unrut.cohort.toolkit import Claim, Denied, Permit, Toolkit
+from unrut.cohort.toolkit import Answer, Claim, Denied, Interrupted, Permit, Toolkit
 from unrut.core.config import Config
 from unrut.core.errors import UnrutError
 from unrut.core.events import Event
@@ -73,7 +73,7 @@ class _Line:
 
     def __init__(self) -> None:
         self.reports: asyncio.Queue[Report] = asyncio.Queue()
-        self.answers: asyncio.Queue[Permit | None] = asyncio.Queue()
+        self.answers: asyncio.Queue[Answer | None] = asyncio.Queue()
         self._noted: list[Event] = []
 
     def note(self, *events: Event) -> None:
@@ -90,9 +90,10 @@ class _Line:
 
     async def claim(self, claim: Claim) -> Permit:
         self.report(claim=claim)
-        if permit := await self.answers.get():
-            return permit
-        raise Denied
+        answer = await self.answers.get()
+        if isinstance(answer, Permit):
+            return answer
+        raise answer or Denied
 
 
 class Worker:
@@ -115,9 +116,9 @@ class Worker:
         self._jobs[job.id] = line, asyncio.create_task(self._run(job, line))
         return await line.reports.get()
 
-    async def proceed(self, job: str, permit: Permit | None) -> Report:
+    async def proceed(self, job: str, answer: Answer | None) -> Report:
         line, _ = self._jobs[job]
-        line.answers.put_nowait(permit)
+        line.answers.put_nowait(answer)
         return await line.reports.get()
 
     async def close(self) -> None:
@@ -131,7 +132,7 @@ class Worker:
         try:
             tools = Toolkit(self._equipment, job.config, job.problem, line, job.position, job.recorded)
             line.report(done=True, result=await job.work(tools))
-        except (Denied, Unavailable, UnrutError) as error:
+        except (Denied, Interrupted, Unavailable, UnrutError) as error:
             line.report(done=True, error=error)
         except Exception:  # noqa: BLE001 (the worker's edge: what was noted must still reach the journal)
             line.report(done=True, error=WorkerLost(traceback.format_exc()))
