@@ -1,4 +1,4 @@
-"""A scripted OpenAI-style chat server on loopback, for tests and benchmarks.
+"""A scripted chat server on loopback, for tests and benchmarks. It speaks as OpenAI, Anthropic or Ollama, by the path.
 
 with ScriptedServer(lambda request: f"Reply number {request.index}") as server:
     config = {"model": server.model, ...}
@@ -15,6 +15,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from aiohttp import web
+
+from tests.wire_formats import in_format
 
 CHARACTERS_PER_TOKEN = 4
 
@@ -35,7 +37,7 @@ class Request:
     @property
     def text(self) -> str:
         contents = (message.get("content") or "" for message in self.messages)
-        return "\n".join(c if isinstance(c, str) else "".join(part["text"] for part in c) for c in contents)
+        return "\n".join(c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents)
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,8 @@ class ScriptedServer:
         await runner.cleanup()
 
     async def _handle(self, http: web.Request) -> web.StreamResponse:
+        if http.path.endswith("/api/show"):
+            return web.json_response({"template": "", "model_info": {}})
         body = await http.json()
         request = Request(len(self.requests), body, http.headers)
         self.requests.append(request)
@@ -114,7 +118,7 @@ class ScriptedServer:
             http.transport.abort()
         if response.trickle:
             return await _trickle(http)
-        payload = _payload(request, response)
+        payload = in_format(http.path, _completion(request, response)) if response.body is None else response.body
         return web.Response(
             text=payload if isinstance(payload, str) else json.dumps(payload),
             status=response.status,
@@ -145,15 +149,14 @@ async def _trickle(http: web.Request) -> web.StreamResponse:
         return stream
 
 
-def _payload(request: Request, response: Response) -> str | Mapping[str, Any]:
-    if response.body is not None:
-        return response.body
+def _completion(request: Request, response: Response) -> dict[str, Any]:
     if response.status != 200:
         return {"error": {"message": response.content or f"Scripted status {response.status}"}}
 
     content, reasoning, finish_reason = response.content, response.reasoning or "", response.finish_reason
     read, written = _tokens(request.text), _tokens(reasoning + (content or ""))
-    limit = request.body.get("max_completion_tokens") or request.body.get("max_tokens")
+    settings = request.body.get("options") or request.body
+    limit = settings.get("max_completion_tokens") or settings.get("max_tokens") or settings.get("num_predict")
     if limit and written > limit:
         room = limit * CHARACTERS_PER_TOKEN
         reasoning = reasoning[:room]

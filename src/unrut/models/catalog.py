@@ -18,6 +18,8 @@ _OUTPUT_RATE = re.compile(r"output_cost_per_(reasoning_)?token(_above_\d+k_token
 
 @dataclass(frozen=True)
 class Listing:
+    route: str
+    """The name to give to LiteLLM."""
     provider: str
     api_base: str | None
     parameters: frozenset[str]
@@ -30,8 +32,10 @@ class Listing:
 @functools.cache
 def look_up(name: str) -> Listing:
     litellm = load_litellm()
+    # On the route for Ollama's completions LiteLLM flattens the chat, and never reports that a reply was cut off.
+    route = re.sub(r"^ollama/", "ollama_chat/", name)
     try:
-        model, provider, _, api_base = litellm.get_llm_provider(name)
+        model, provider, _, api_base = litellm.get_llm_provider(route)
     except litellm.BadRequestError:
         raise ConfigError(
             f'The model name "{name}" does not say who serves it. Put the provider in front, as in "openai/gpt-5-mini" '
@@ -40,6 +44,7 @@ def look_up(name: str) -> Listing:
         ) from None
     entry = _entry(litellm.model_cost, provider, model)
     return Listing(
+        route=route,
         provider=provider,
         api_base=api_base,
         parameters=frozenset(litellm.get_supported_openai_params(model, provider) or ()),

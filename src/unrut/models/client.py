@@ -117,7 +117,7 @@ class Client:
             turns.append({"role": "assistant", "content": prefill, "prefix": True})
         try:
             response = await self._litellm.acompletion(
-                model=model.name,
+                model=look_up(model.name).route,
                 messages=turns,
                 api_base=model.api_base,
                 api_key=endpoint.key,

@@ -30,7 +30,7 @@ class Endpoint:
     @classmethod
     def of(cls, model: ModelConfig) -> Self:
         listing = look_up(model.name)
-        prefix = listing.provider.upper()
+        prefix = listing.provider.upper().removesuffix("_CHAT")
         own_server = model.api_base or os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
         server = own_server or listing.api_base or f"{listing.provider}'s usual endpoint"
         label = f"{model.name} at {_bare_urls(server)}"
