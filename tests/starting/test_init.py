@@ -32,6 +32,7 @@ REPLIES = {
     "judge": "Watch it fail first.",
     "agent": f"Final Answer:\n```python\n{PRIME}\n```",
 }
+LOCALHOST = "http://localhost:1/v1"
 PROGRAM = "# EVOLVE-BLOCK-START\ndef value(seed=0):\n    return 1\n# EVOLVE-BLOCK-END\n"
 OPENEVOLVE = {
     "initial_program.py": PROGRAM,
@@ -71,6 +72,13 @@ if __name__ == "__main__":
 }
 
 
+def write(folder, files):
+    folder.mkdir()
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return folder
+
+
 def init(*words):
     return CliRunner().invoke(app, ["init", *map(str, words)], catch_exceptions=False).output
 
@@ -96,9 +104,7 @@ def test_a_template_runs_as_it_is(template, tmp_path):
 
 @pytest.mark.parametrize(("files", "scores"), [(OPENEVOLVE, [0.1, 0.2, None, 7]), (SHINKA, [2, 4, None, 14])])
 def test_another_tools_task_is_adopted_unchanged(files, scores, tmp_path):
-    for name, text in files.items():
-        (tmp_path / "theirs").mkdir(exist_ok=True)
-        (tmp_path / "theirs" / name).write_text(text)
+    write(tmp_path / "theirs", files)
     values = iter([2, -1, 7])
 
     def script(request):
@@ -117,6 +123,42 @@ def test_another_tools_task_is_adopted_unchanged(files, scores, tmp_path):
     assert not any(b"sk-planted" in path.read_bytes() for path in (tmp_path / "task").rglob("*") if path.is_file())
     assert models == ({"openai/a", "openai/b"} if files is OPENEVOLVE else {"anthropic/claude-x"})
     assert ("database.num_islands" in said) == (files is OPENEVOLVE)
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "address"),
+    [
+        (
+            {"config.yaml": "llm: {primary_model: a/b, api_base: 'https://openrouter.ai/api/v1'}"},
+            "openrouter/a/b",
+            None,
+        ),
+        ({"config.yaml": "llm: {primary_model: a, api_base: 'http://localhost:1/v1'}"}, "openai/a", LOCALHOST),
+        ({"config.yaml": "llm: {models: [{name: a}], api_base: ''}"}, "openai/a", None),
+        ({"run_evo.py": "Config(llm_models=['local/a@http://localhost:1/v1'])"}, "openai/a", LOCALHOST),
+    ],
+)
+def test_an_adopted_model_keeps_an_address_only_if_no_provider_owns_it(files, name, address, tmp_path):
+    theirs = write(tmp_path / "theirs", (OPENEVOLVE if "config.yaml" in files else SHINKA) | files)
+
+    said = init(tmp_path / "task", "--from", theirs)
+
+    model = load_config(tmp_path / "task" / "run.yaml").model
+    assert (model.name, model.api_base) == (name, address)
+    assert "No task text was found" in said
+
+
+def test_an_adopted_text_whose_evaluator_reports_an_error_as_an_artifact_has_no_score(tmp_path):
+    evaluator = """
+from openevolve.evaluation_result import EvaluationResult
+def evaluate(path): return EvaluationResult({"score": 0.0}, {"error": "Too vague."})"""
+    theirs = write(tmp_path / "theirs", {"initial_prompt.txt": "Be brief.", "evaluator.py": evaluator})
+
+    init(tmp_path / "task", "--from", theirs)
+    result, _ = run(tmp_path / "task", lambda _: "Be kind.", {"budget.attempts": 1, "cohort.intents": "none"})
+
+    assert (result.baseline.status, result.baseline.score) == ("error", None)
+    assert "Too vague." in result.baseline.feedback
 
 
 def test_the_schema_takes_every_shipped_config_and_not_a_misspelt_key():

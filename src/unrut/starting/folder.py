@@ -15,7 +15,7 @@ import yaml
 from unrut.core.config_schema import json_schema
 from unrut.core.errors import ConfigError
 from unrut.evaluation.bundle import files_of
-from unrut.starting.peers import read_peer
+from unrut.starting.peers import NO_TEXT, read_peer
 
 _HERE = Path(__file__).parent
 _SCHEMA = "run.schema.json"
@@ -49,8 +49,10 @@ def from_peer(folder: Path, source: Path) -> list[str]:
         notes.append(
             f"Not copied, as it may hold a key: {', '.join(holds_key)}. Put the key in the environment or in .env."
         )
-    if adoption.unused:
-        notes.append(f"These settings have no meaning here: {', '.join(adoption.unused)}.")
+    if (theirs := adoption.settings).path and theirs.left:
+        notes.append(f"These settings of {theirs.path.name} have no meaning here: {', '.join(theirs.left)}.")
+    if adoption.config["task"]["prompt"] == NO_TEXT:
+        notes.append("No task text was found. Describe the task in task.prompt.")
     if "requirements.txt" in kept:
         notes.append("If the packages in requirements.txt are not installed, list them under evaluator.requirements.")
     comments = "".join(f"# {line}\n" for note in notes for line in textwrap.wrap(note, 110))

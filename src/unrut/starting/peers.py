@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
 
@@ -15,14 +16,22 @@ from unrut.core.languages import language_of
 from unrut.core.text import read_text
 from unrut.core.yaml_text import SIZE_LIMIT, read_yaml
 
-_NO_TEXT = "Improve this program, so that it scores as high as it can."
+NO_TEXT = "Improve this program, so that it scores as high as it can.\n"
 _PROVIDERS = {"gemini": "gemini", "claude": "anthropic", "deepseek": "deepseek"}
+_HOSTS = {
+    "api.openai.com": "openai",
+    "api.anthropic.com": "anthropic",
+    "api.deepseek.com": "deepseek",
+    "generativelanguage.googleapis.com": "gemini",
+    "openrouter.ai": "openrouter",
+}
 
 
 class Settings:
     """Another tool's config. It remembers what was taken from it, so that the rest can be listed."""
 
     def __init__(self, path: Path | None) -> None:
+        self.path = path
         self._values: dict[str, Any] = {}
         if path:
             text = read_text(path, limit=SIZE_LIMIT)
@@ -45,7 +54,7 @@ class Settings:
 class Adoption:
     tool: str
     config: dict[str, Any]
-    unused: list[str]
+    settings: Settings
     adapter_settings: dict[str, Any] = field(default_factory=dict)
 
 
@@ -54,6 +63,8 @@ def read_peer(folder: Path) -> Adoption:
         return _openevolve(folder, program)
     if (program := _only(folder, "initial.*")) and (folder / "evaluate.py").is_file():
         return _shinka(folder, program)
+    if (program := _only(folder, "initial_*.*")) and _only(folder, "*evaluator*.py"):
+        return _openevolve(folder, program)
     raise ConfigError(
         f"{folder} is not a task that unrut knows. One for OpenEvolve has initial_program.EXT and evaluator.py, "
         "and one for ShinkaEvolve has initial.EXT and evaluate.py."
@@ -64,17 +75,19 @@ def _openevolve(folder: Path, program: Path) -> Adoption:
     if not (evaluator := _only(folder, "evaluator.py", "evaluate.py", "*evaluator*.py")):
         raise ConfigError(f"{folder} has no evaluator.py.")
     settings = Settings(_only(folder, "config.y*ml", "config*.y*ml", "*.y*ml"))
-    members = [
-        {"name": it["name"], "weight": it.get("weight", 1), "api_base": it.get("api_base")}
-        for it in settings.take("llm.models", [])
-    ]
+    members = list(settings.take("llm.models", []))
     for rank, usual in (("primary", 1), ("secondary", 0.2)):
         if name := settings.take(f"llm.{rank}_model"):
             members.append({"name": name, "weight": settings.take(f"llm.{rank}_model_weight", usual)})
-    # OpenEvolve speaks OpenAI's protocol to every server.
-    model = _model([it | {"name": f"openai/{it['name']}"} for it in members if it["weight"]])
-    model |= {key: settings.take(f"llm.{key}") for key in ("api_base", "temperature", "max_tokens", "timeout")}
-    model["reasoning_effort"] = settings.take("llm.reasoning_effort")
+    server = settings.take("llm.api_base")
+    model = _model(
+        [
+            _served(it["name"], it.get("api_base") or server) | {"weight": it.get("weight", 1)}
+            for it in members
+            if it.get("name") and it.get("weight", 1)
+        ]
+    )
+    model |= {key: settings.take(f"llm.{key}") for key in ("temperature", "max_tokens", "timeout", "reasoning_effort")}
     if variable := re.fullmatch(r"\$\{(\w+)\}", str(settings.take("llm.api_key"))):
         model["api_key_env"] = variable[1]
     config = {
@@ -92,7 +105,7 @@ def _openevolve(folder: Path, program: Path) -> Adoption:
         "features": settings.take("database.feature_dimensions", []),
         "arguments": settings.take_all("evaluator.evaluator_args."),
     }
-    return Adoption("openevolve", config, settings.left, adapter)
+    return Adoption("openevolve", config, settings, adapter)
 
 
 def _shinka(folder: Path, program: Path) -> Adoption:
@@ -103,22 +116,35 @@ def _shinka(folder: Path, program: Path) -> Adoption:
         return settings.take(f"evo_config.{name}", written.get(name))
 
     text = setting("task_sys_msg") or next((v for k, v in written.items() if k.lower().endswith("sys_msg")), None)
-    names = [
-        name if "/" in name else f"{_PROVIDERS.get(name.partition('-')[0], 'openai')}/{name}"
-        for name in setting("llm_models") or ()
-    ]
+    members = [_shinka_model(name) for name in setting("llm_models") or ()]
+    clock = re.fullmatch(r"(\d+):(\d\d):(\d\d)", str(written.get("time")))
+    seconds = clock and int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3])
     config = {
         "task": _task(text, program),
-        "evaluator": {"file": "unrut_evaluate.py", "timeout": 300},
-        "model": _model([{"name": name} for name in names]) | {"max_tokens": setting("llm_kwargs.max_tokens")},
+        "evaluator": {"file": "unrut_evaluate.py", "timeout": seconds or 300},
+        "model": _model(members) | {"max_tokens": setting("llm_kwargs.max_tokens")},
         "budget": {"attempts": setting("num_generations") or 100},
     }
-    return Adoption("shinka", config, settings.left)
+    return Adoption("shinka", config, settings)
+
+
+def _shinka_model(name: str) -> dict[str, Any]:
+    if own := re.fullmatch(r"local/(.+)@(https?://[^?]+)(?:\?api_key_env=(\w+))?", name):
+        return _served(own[1], own[2]) | {"api_key_env": own[3]}
+    return {"name": name if "/" in name else f"{_PROVIDERS.get(name.partition('-')[0], 'openai')}/{name}"}
+
+
+def _served(name: str, address: str | None) -> dict[str, Any]:
+    """A model at an OpenAI-style address. A known host becomes the name's provider, which brings its prices, and
+    leaves no address behind that would get the key of whatever model the user names next."""
+    if provider := _HOSTS.get(urlsplit(address).hostname or "") if address else "openai":
+        return {"name": f"{provider}/{name}"}
+    return {"name": f"openai/{name}", "api_base": address}
 
 
 def _task(text: Any, program: Path) -> dict[str, Any]:
     language = language_of(program.name) or program.suffix.removeprefix(".")
-    return {"prompt": str(text or _NO_TEXT).strip() + "\n", "language": language, "initial": program.name}
+    return {"prompt": f"{str(text).strip()}\n" if text else NO_TEXT, "language": language, "initial": program.name}
 
 
 def _model(members: list[dict[str, Any]]) -> dict[str, Any]:

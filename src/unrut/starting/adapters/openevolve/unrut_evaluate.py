@@ -77,7 +77,7 @@ def evaluate(path):
         if not (fitness(metrics, ["error"]) or 0) >= next(thresholds, math.inf):
             break
 
-    score, error = fitness(metrics, SETTINGS["features"]), metrics.get("error")
+    score, error = fitness(metrics, SETTINGS["features"]), metrics.get("error") or artifacts.get("error")
     shown = metrics | (artifacts if SETTINGS["artifacts"] else {})
     feedback = "\n".join(f"{name}: {text(value)}" for name, value in shown.items())
     if isinstance(error, str) and error and not score:
