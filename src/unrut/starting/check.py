@@ -44,7 +44,7 @@ async def check(charter: Charter) -> AsyncIterator[Finding]:
             yield Finding(
                 "warning" if isolation.gaps else "ok",
                 "Sandbox",
-                ", ".join(isolation.mechanisms) + ". " + " ".join(isolation.gaps),
+                " ".join([", ".join(isolation.mechanisms) + ".", *isolation.gaps]),
             )
             verdict = await _score_the_start(charter, equipment)
             yield _of_the_start(verdict)
@@ -104,7 +104,7 @@ def _likely_cost(charter: Charter, equipment: Equipment, verdict: Verdict | None
     fits = [limit / each[unit] for unit, limit in config.budget.limits.items() if each.get(unit)]
     attempts = max(1, int(min(fits, default=100)))
     total = f"{round(attempts * calls):,} calls, {round(attempts * each['tokens'], -3):,.0f} tokens"
-    dollars = words.dollars(attempts * each["usd"] if price else None)
+    dollars = words.dollars(attempts * each["usd"]) if price else "an unknown price"
     return f"Roughly {total} and {dollars} for {count(attempts, 'attempt')}, if a reply takes {reply:,} tokens."
 
 
