@@ -54,6 +54,8 @@ def complaint(text=CLEAN, *words):
         ("task:", "---\ntask:"),
         ("\n", "\r\n"),
         ("0.001", "1e-3"),
+        ("  initial:", "  language: Python.\n  initial:"),
+        ("  initial:", "  language: \uff50\uff59\n  initial:"),
         ("0.3", "30%"),
         ('"no"', "no"),
         ("size: 4", "size:\t4\t"),

@@ -27,6 +27,7 @@ SAVED = {
     "grouped with commas": CLEAN.replace("15000", '"15,000"'),
     "title and footnote": f"Trial of May, 2020\n\n{CLEAN}\nSource: our own lab\n",
     "empty rows and columns": CLEAN.replace("\n", ",\n,,\n"),
+    "a row of units": CLEAN.replace("Signal\n", "Signal\n(s),[mV]\n"),
     "comment": CLEAN.replace("4,12", "# the second day\n4,12"),
     "exponents and a true minus": CLEAN.replace("0.001", "1E-3").replace("-1.25", "\u22121.25"),
     "descending": "Time,Signal\n" + "\n".join(reversed(ROWS.split())),

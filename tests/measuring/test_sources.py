@@ -36,6 +36,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
 BAD_LINES = {
     "cannot be read as JSON": b'{"text": "cut o',
     "nested too deeply": b'{"text": ' + b"[" * 200_000,
+    "the limit is 100 levels": b'{"text": "x", "more": ' + b"[" * 100 + b"]" * 100 + b"}",
+    "a Markdown code fence": b"```",
+    "a comment": b"// The second batch",
+    "a comma with nothing after it": b'{"text": "x", }',
+    "a quote mark other than": b"{'text': 'x'}",
     "a number is too long": b'{"group": ' + b"9" * 5_000 + b"}",
     "binary data": b"\0\1\2",
     "not UTF-8": b"\xff\xd8",

@@ -102,13 +102,18 @@ def test_a_users_evaluator_gets_the_problem(play, suite):
     ("text", "message"),
     [
         ("", "no problems"),
-        ('{"prompt": "a", "tests": "assert 1"}\n\n{oops', r"suite\.jsonl:3: not JSON"),
+        ('{"prompt": "a", "tests": "assert 1"}\n\n{oops', r"suite\.jsonl:3: cannot be read as JSON"),
         ('"text"', "a JSON object"),
         ('{"prompt": "a"}', 'no "tests"'),
         ('{"tests": "assert 1"}', 'no "prompt"'),
         ('{"prompt": {}, "tests": "assert 1"}', "must be text"),
         ('{"prompt": "a", "tests": "assert ("}', r"suite\.jsonl:1: these tests are not valid"),
         ('{"id": 1, "prompt": "a", "answer": "b"}\n' * 2, 'the id "1" is used twice'),
+        ('{"prompt": "a", "answer": NaN}', 'no "tests"'),
+        ('{"text": "a", "test_list": []}', "at least one test"),
+        ('[{"prompt": "a", "answer": "b"}, 3]', r"suite\.jsonl: item 2: a problem is a JSON object"),
+        pytest.param('{"prompt": ' + "[" * 300 + "]" * 300 + "}", "limit is 100 levels", id="nesting"),
+        pytest.param("{}\n" * 20_001, "limit of 20,000 problems", id="size"),
     ],
 )
 def test_a_bad_suite_is_refused_by_line(play, suite, text, message):

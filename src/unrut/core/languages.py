@@ -1,5 +1,7 @@
 """What languages are called, in configs, on code fences and in file names."""
 
+import unicodedata
+
 # A language's first name is its own, and its first suffix the usual one.
 _LANGUAGES = (
     (("python", "py", "python3"), (".py",)),
@@ -28,7 +30,7 @@ _SUFFIXES = {names[0]: suffixes[0] for names, suffixes in _LANGUAGES}
 
 def canonical(language: str) -> str:
     """`C++` and `cxx` are `cpp`. A name that is not known stands for itself."""
-    name = language.strip().lower()
+    name = unicodedata.normalize("NFKC", language).strip().lower().removesuffix(".")
     return _BY_NAME.get(name, name)
 
 

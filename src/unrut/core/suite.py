@@ -1,16 +1,14 @@
 """Reads a suite: a file of problems in unrut's own form, or in that of HumanEval, MBPP or HotpotQA."""
 
-import json
-import re
-from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from unrut.core.config import Config
 from unrut.core.errors import ConfigError
+from unrut.core.json_lines import Entry, is_missing, read_entries
 from unrut.core.problem import Problem, Tests
 from unrut.core.task import Task
-from unrut.core.text import read_text
 
 _SIZE_LIMIT = 100_000_000
 _MOST_PROBLEMS = 20_000
@@ -29,19 +27,25 @@ def read_suite(config: Config, task: Task) -> dict[str, Problem]:
     """The problems by id. Each is `task` with its own text added."""
     path = config.task.suite
     problems: dict[str, Problem] = {}
-    for number, (where, row) in enumerate(_rows(path) if path else (), start=1):
+    for number, (row, _, where) in enumerate(_entries(path) if path else (), start=1):
         try:
             problem = _problem(_Row(row, where), str(number), task, config)
         except (TypeError, ValueError, KeyError) as error:
             raise ConfigError(f"{where}: this problem is not in a form that unrut reads: {error}.") from None
         if problem.id in problems:
             raise ConfigError(f'{where}: the id "{problem.id}" is used twice.')
-        if number > _MOST_PROBLEMS:
-            raise ConfigError(f"{path}: a suite may have {_MOST_PROBLEMS:,} problems.")
         problems[problem.id] = problem
-    if path and not problems:
-        raise ConfigError(f"{path}: there are no problems in it.")
     return problems
+
+
+def _entries(path: Path) -> list[Entry]:
+    advice = 'Write one object on each line, such as {"prompt": "..."}.'
+    entries = list(islice(read_entries(path, limit=_SIZE_LIMIT, advice=advice), _MOST_PROBLEMS + 1))
+    if not entries:
+        raise ConfigError(f"{path}: there are no problems in it.")
+    if len(entries) > _MOST_PROBLEMS:
+        raise ConfigError(f"{path}: more than the limit of {_MOST_PROBLEMS:,} problems. Run it in parts.")
+    return entries
 
 
 class _Row:
@@ -53,7 +57,7 @@ class _Row:
 
     def text(self, *names: str) -> str:
         """The first of these fields that is there, or an empty text."""
-        name = next((name for name in names if self.data.get(name) is not None), "")
+        name = next((name for name in names if not is_missing(self.data.get(name))), "")
         value = self.data.get(name, "")
         if isinstance(value, list) and all(isinstance(line, str) for line in value):
             return "\n".join(value)
@@ -63,22 +67,6 @@ class _Row:
 
     def tests(self, name: str, source: str) -> Tests | None:
         return Tests.parse(source, name, where=self.where) if source.strip() else None
-
-
-def _rows(path: Path) -> Iterator[tuple[str, Any]]:
-    text = read_text(path, limit=_SIZE_LIMIT)
-    # MBPP and HotpotQA also come as one JSON array.
-    whole = re.match(r"\s*\[", text)
-    for number, line in enumerate([text] if whole else text.split("\n"), start=1):
-        try:
-            rows = json.loads(line) if line.strip() else None
-        except (ValueError, RecursionError) as error:
-            at = number + getattr(error, "lineno", 1) - 1
-            raise ConfigError(f"{path}:{at}: not JSON: {getattr(error, 'msg', 'it is nested too deeply')}.") from None
-        if whole:
-            yield from ((f"{path}, problem {index}", row) for index, row in enumerate(rows or (), start=1))
-        elif line.strip():
-            yield f"{path}:{number}", rows
 
 
 def _problem(row: _Row, number: str, task: Task, config: Config) -> Problem:
@@ -110,6 +98,8 @@ def _with_tests(row: _Row, task: Task, prompt: str) -> tuple[Task, str, Tests | 
         tests = row.tests("hidden_tests.py", f"{row.text('test')}\ncheck({row.text('entry_point')})\n")
         return task, f"```python\n{prompt.strip()}\n```", None, tests and tests.but(preamble=prompt)
     if "test_list" in row.data:  # MBPP, whose text does not name the function, so that one test has to be shown.
+        if not row.data["test_list"] or not isinstance(row.data["test_list"], list):
+            raise ConfigError(f'{row.where}: "test_list" must be a list of at least one test.')
         setup, first = row.text("test_setup_code", "test_imports"), row.text("test_list").partition("\n")[0]
         prompt = f"{prompt}\nIt must pass tests such as:\n{first}"
         public, hidden = f"{setup}\n{row.data['test_list'][0]}", f"{setup}\n{row.text('test_list')}"
@@ -121,6 +111,8 @@ def _with_tests(row: _Row, task: Task, prompt: str) -> tuple[Task, str, Tests | 
 
 def _documents(context: Any) -> dict[str, str]:
     """HotpotQA's paragraphs: pairs of a title and sentences, or a list of each."""
+    if is_missing(context):
+        return {}
     if isinstance(context, str):
         return {"Context": context}
     pairs = zip(context["title"], context["sentences"], strict=True) if isinstance(context, dict) else context or ()

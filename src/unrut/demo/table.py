@@ -16,6 +16,7 @@ _MAX_BYTES = 2_000_000
 _MAX_NAME = 60
 _LARGEST = 1e100
 _DELIMITERS = ";\t,| "
+_UNIT = re.compile(r"\(.*\)|\[.*\]|-")
 # By decimal mark. The other mark, a space or an apostrophe may group the thousands.
 _NUMBERS = {
     mark: re.compile(
@@ -46,6 +47,10 @@ class _Row:
         return len(self.cells) > 1 and all(self.numbers)
 
     @property
+    def is_units(self) -> bool:
+        return all(map(_UNIT.fullmatch, self.cells))
+
+    @property
     def is_comment(self) -> bool:
         """Not every # begins one: a spreadsheet writes #DIV/0! for a number that is missing."""
         return self.cells[0].split()[0] == "#"
@@ -61,7 +66,8 @@ def read_table(path: Path) -> Table:
         _check(path, row)
     if not MIN_POINTS <= len(rows) <= MAX_POINTS:
         raise ConfigError(
-            f"{path}: {count(len(rows), 'row')} of two numbers. The demo takes {MIN_POINTS} to {MAX_POINTS:,}."
+            f"{path}: {count(len(rows), 'row')} of two numbers. "
+            f"The demo takes {MIN_POINTS} to {MAX_POINTS:,}, each with an x and then a y."
         )
     x, y = zip(*sorted(zip(*(_column(path, rows, side, delimiter) for side in (0, 1)), strict=True)), strict=True)
     for values, which in ((x, "first"), (y, "second")):
@@ -98,7 +104,8 @@ def _body(rows: list[_Row]) -> tuple[_Row | None, list[_Row]]:
     while start and _damaged(rows[start - 1]):
         start -= 1
     end = max((index + 1 for index in range(end, len(rows)) if _damaged(rows[index])), default=end)
-    return rows[start - 1] if start else None, [row for row in rows[start:end] if not row.is_comment]
+    above = [row for row in rows[:start] if not row.is_units] or rows[:start]
+    return above[-1] if above else None, [row for row in rows[start:end] if not row.is_comment]
 
 
 def _damaged(row: _Row) -> bool:

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from unrut.core.errors import ConfigError
+from unrut.core.json_lines import is_missing
 from unrut.core.languages import canonical
 from unrut.core.records import Record
 from unrut.core.text import unix_lines, well_formed
@@ -36,7 +37,7 @@ def item_from(entry: object, name: str) -> Item:
     if not isinstance(entry, Mapping):
         raise ConfigError(f'expected a string, or an object such as {{"text": "..."}}, but found {_type_of(entry)}.')
     # Other keys are ignored, so a spreadsheet's "Group" would otherwise be lost in silence.
-    fields = {str(key).strip().lower(): value for key, value in entry.items() if not _is_missing(value)}
+    fields = {str(key).strip().lower(): value for key, value in entry.items() if not is_missing(value)}
     text, language, category = _text(fields, "text"), _text(fields, "language"), _name(fields, "category")
     if text is None:
         raise ConfigError('"text" is missing or null. It holds the output to measure.')
@@ -50,11 +51,6 @@ def item_from(entry: object, name: str) -> Item:
         behavior=_behavior(fields.get("behavior")),
         category=None if category is None else str(category),
     )
-
-
-def _is_missing(value: object) -> bool:
-    """A data frame writes an empty cell as NaN."""
-    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _text(fields: Mapping[str, object], key: str) -> str | None:

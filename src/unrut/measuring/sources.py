@@ -1,6 +1,5 @@
 """Reads items from a folder, from JSON Lines, or from a caller's list."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from unrut.core.errors import ConfigError
+from unrut.core.json_lines import read_entries
 from unrut.core.languages import language_of
 from unrut.core.text import count, read_text, well_formed
 from unrut.measuring.items import LONGEST_TEXT, Item, item_from
@@ -27,7 +27,7 @@ def read_items(source: Source) -> tuple[list[Item], list[str]]:
         origin = str(path)
         found = _of_folder(path, skipped) if os.path.isdir(path) else _of_file(path)  # noqa: PTH112 - never raises
     elif isinstance(source, Iterable) and not isinstance(source, Mapping | bytes):
-        origin, found = "items", _of_list(source, "items")
+        origin, found = "items", _of_list(source)
     else:
         raise ConfigError(f"Measure a path, a list of texts or a list of dicts, not a {type(source).__name__}.")
     items = list(islice(found, _MOST_ITEMS + 1))
@@ -41,34 +41,15 @@ def read_items(source: Source) -> tuple[list[Item], list[str]]:
     return items, notes
 
 
-def _of_list(entries: Iterable[object], origin: str) -> Iterator[Item]:
+def _of_list(entries: Iterable[object]) -> Iterator[Item]:
     for number, entry in enumerate(entries, start=1):
-        yield _checked(entry, f"item {number}", f"{origin}: item {number}")
+        yield _checked(entry, f"item {number}", f"items: item {number}")
 
 
 def _of_file(path: Path) -> Iterator[Item]:
-    text = read_text(path, limit=_LARGEST_SOURCE)
-    if text.lstrip().startswith("["):
-        yield from _of_list(_decoded(text, path, 1), str(path))
-        return
-    # `splitlines` would also split at U+2028, which JSON allows inside a string.
-    for number, line in enumerate(text.split("\n"), start=1):
-        # Files that were joined end to end keep their byte-order marks.
-        if line := line.removeprefix("\ufeff").strip():
-            yield _checked(_decoded(line, path, number), f"line {number}", f"{path}:{number}")
-
-
-def _decoded(text: str, path: Path, line: int) -> Any:
-    try:
-        return json.loads(text, strict=False)
-    except json.JSONDecodeError as error:
-        line, fault = line + error.lineno - 1, f"{error.msg.removesuffix(' at')} at column {error.colno}"
-    except RecursionError:
-        fault = "nested too deeply"
-    except ValueError:
-        fault = "a number is too long"
     advice = 'Write one object on each line, such as {"text": "..."}, or name a folder of files.'
-    raise ConfigError(f"{path}:{line}: cannot be read as JSON ({fault}). {advice}")
+    for entry in read_entries(path, limit=_LARGEST_SOURCE, advice=advice):
+        yield _checked(entry.value, entry.name, entry.where)
 
 
 def _checked(entry: object, name: str, where: str) -> Item:
