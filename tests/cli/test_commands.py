@@ -3,11 +3,13 @@
 import json
 import os
 import pty
+import resource
 import signal
 import subprocess
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -15,6 +17,7 @@ import yaml
 
 from tests.cohorts import program, reflecting
 from tests.scripted import Response, ScriptedServer
+from unrut import load, resume
 
 UNRUT = [sys.executable, "-m", "unrut"]
 improving = reflecting(lambda request: program("loop", request.index, request.index))
@@ -117,6 +120,60 @@ def test_a_run_on_ray_that_is_stopped_keeps_its_work_and_leaves_no_process(confi
     exported = json.loads(unrut("export", tmp_path / "run", "--json").stdout)
     assert exported["state"] == state
     assert len(exported["attempts"]) >= 6
+
+
+def test_a_disk_that_fills_up_ends_the_run_with_a_message_and_it_resumes(config_file, tmp_path):
+    def script(request):
+        if request.index == 8:  # From here on the journal cannot grow.
+            size = (tmp_path / "run" / "journal.sqlite-wal").stat().st_size
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, size))
+        return improving(request)
+
+    with ScriptedServer(script) as server:
+        words = [*UNRUT, "run", config_file(server), "--out", tmp_path / "run", "--set", "budget.attempts=16"]
+        with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+            _, errors = process.communicate(timeout=300)
+        kept, asked = load(tmp_path / "run"), len(server.requests)
+        result = resume(tmp_path / "run", progress=False)
+
+    assert process.returncode == 1
+    assert "journal.sqlite cannot be written" in errors
+    assert "make room" in errors
+    assert "Traceback" not in errors
+    assert len(kept.attempts) >= 4
+    assert [it.id for it in result.attempts[: len(kept.attempts)]] == [it.id for it in kept.attempts]
+    assert (result.state, len(result.attempts)) == ("finished", 16)
+    assert result.usage.calls == kept.usage.calls + len(server.requests) - asked
+
+
+@pytest.mark.parametrize("command", ["export", "status"])
+def test_output_to_a_full_disk_fails_with_a_message(play, command):
+    result, _ = play(improving, {"budget.attempts": 1})
+    with Path("/dev/full").open("w") as full:
+        ran = subprocess.run([*UNRUT, command, result.path], stdout=full, stderr=subprocess.PIPE, text=True)
+
+    assert (ran.returncode, ran.stderr) == (1, "unrut: The output cannot be written: No space left on device.\n")
+
+
+def test_cyrillic_stays_whole_in_a_locale_that_has_none(config, config_file, tmp_path):
+    ascii_only = {"env": os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}}
+    config["task"]["prompt"] = "Найди наибольшее."
+    (tmp_path / "task" / ".env").write_text("GREETING=привет\n", encoding="utf-8")
+    greeter = program("loop", 1, mark="Цикл").replace("SERIAL", "import os; FEEDBACK = os.getenv('GREETING')\nSERIAL")
+    settings = ["cohort.intents={жадный: Иди подряд.}", "evaluator.env=GREETING", "budget.attempts=1"]
+    with ScriptedServer(lambda _: greeter) as server:
+        path, folder = config_file(server), tmp_path / "прогон"
+        ran = unrut("run", path, "--out", folder, *(f"--set={it}" for it in settings), **ascii_only)
+        refused = unrut("run", path, "--set", "task.initial=начало.py", cwd=tmp_path, **ascii_only)
+    exported = json.loads(unrut("export", folder, **ascii_only).stdout)
+
+    assert ran.returncode == 0, ran.stderr
+    assert all(words in server.requests[0].text for words in ("Найди наибольшее.", "Иди подряд."))
+    assert (exported["best"]["intent"], exported["best"]["feedback"]) == ("жадный", "привет")
+    assert exported["path"] == str(folder)
+    assert "Цикл" in (folder / "best" / "solution.py").read_text(encoding="utf-8")
+    assert refused.returncode == 2
+    assert "--set task.initial: this locale cannot spell" in refused.stderr
 
 
 def test_help_and_status_load_no_heavy_library(play):

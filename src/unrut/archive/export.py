@@ -5,12 +5,16 @@ import re
 import shutil
 from pathlib import Path
 from statistics import fmean
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer
 
 from unrut.archive.folder import RunFolder
 from unrut.archive.solve_rates import SuiteResult, suite_result
+from unrut.core.errors import UnrutError
 from unrut.core.records import Answers, Artifact, Attempt, Decision, Isolation, Reading, Record, Usage
 from unrut.core.state import RunState
+from unrut.core.text import for_system, from_system
 
 StateName = Literal["running", "finished", "failed", "interrupted", "crashed"]
 
@@ -47,7 +51,7 @@ class AttemptResult(Record):
 class Result(Record):
     """What a run has produced so far, and what that cost."""
 
-    path: Path
+    path: Annotated[Path, PlainSerializer(lambda path: from_system(str(path)), when_used="json")]
     state: StateName
     stop_reason: str | None
     best: AttemptResult | None
@@ -120,8 +124,15 @@ def result_of(folder: RunFolder, state: RunState, *, live: bool) -> Result:
 
 def write_best(folder: RunFolder, state: RunState) -> None:
     shutil.rmtree(folder.best, ignore_errors=True)
-    for search in state.searches.values():
-        write_files(search.best.artifact if search.best else None, folder.best / folder_name(search.problem))
+    try:
+        for search in state.searches.values():
+            write_files(search.best.artifact if search.best else None, folder.best / folder_name(search.problem))
+    except OSError as error:
+        shutil.rmtree(folder.best, ignore_errors=True)  # Half an artifact must not pass for the best one.
+        raise UnrutError(
+            f"{folder.best} cannot be written: {error.strerror}. The run itself is recorded, "
+            "and `unrut export --to DIR` writes its files elsewhere."
+        ) from None
 
 
 def folder_name(name: str) -> str:
@@ -132,7 +143,7 @@ def folder_name(name: str) -> str:
 
 def write_files(artifact: Artifact | None, root: Path) -> None:
     for name, text in (artifact or {}).items():
-        path = root / name
+        path = root / for_system(name)
         if not path.resolve().is_relative_to(root.resolve()):  # A journal may come from anyone.
             continue
         path.parent.mkdir(parents=True, exist_ok=True)

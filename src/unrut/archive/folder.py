@@ -12,7 +12,7 @@ from typing import IO, Self
 from pydantic import ValidationError
 
 from unrut.archive.journal import Journal
-from unrut.core.errors import ConfigError
+from unrut.core.errors import ConfigError, UnrutError
 from unrut.core.events import Command
 
 
@@ -98,7 +98,10 @@ class RunFolder:
                     break
                 time.sleep(0.01)
             else:
-                raise ConfigError(f"{self.path} is being driven by another process.")
+                raise ConfigError(
+                    f"{self.path} is being driven by another process. Follow it with `unrut watch`, "
+                    "or go on with `unrut resume` once it has stopped."
+                )
             if new and (self.journal.exists() or self.ticket.exists()):
                 raise self._in_use()
             try:
@@ -116,10 +119,13 @@ class RunFolder:
 
     def post(self, command: Command) -> None:
         """Leave a command for the driver. It is a file, so that the journal keeps its one writer."""
-        self._inbox.mkdir(exist_ok=True)
         draft = self._inbox / f"{time.time_ns()}-{command.id}.draft"
-        draft.write_text(command.model_dump_json(), encoding="utf-8")
-        draft.rename(draft.with_suffix(".json"))
+        try:
+            self._inbox.mkdir(exist_ok=True)
+            draft.write_text(command.model_dump_json(), encoding="utf-8")
+            draft.rename(draft.with_suffix(".json"))
+        except OSError as error:
+            raise UnrutError(f"The command cannot be left in {self._inbox}: {error.strerror}.") from None
 
     def withdraw(self, command: Command) -> None:
         for path in self._inbox.glob(f"*-{command.id}.json"):

@@ -1,11 +1,14 @@
 """What the commands print, and the codes with which they exit."""
 
 import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from unrut.core.errors import UnrutError
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -48,7 +51,8 @@ def print_summary(result: "Result") -> None:
     if result.state == "failed" and not sys.stdout.isatty():
         print_error(result.stop_reason)
     show(summary(result))
-    print(*where(result), sep="\n")
+    with _writing():
+        print(*where(result), sep="\n")
 
 
 def show(renderable: "RenderableType") -> None:
@@ -56,14 +60,30 @@ def show(renderable: "RenderableType") -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A locale that is not UTF-8 must not cost the result.
-    Console(highlight=False, width=None if sys.stdout.isatty() else 200).print(renderable)
+    with _writing():
+        Console(highlight=False, width=None if sys.stdout.isatty() else 200).print(renderable)
 
 
 def print_json(model: "BaseModel", *, exclude: set[str] | None = None) -> None:
-    sys.stdout.buffer.write(model.model_dump_json(indent=2, exclude=exclude).encode() + b"\n")
+    with _writing():
+        sys.stdout.buffer.write(model.model_dump_json(indent=2, exclude=exclude).encode() + b"\n")
 
 
 def print_error(error: object) -> None:
     from unrut.dashboard.words import inert
 
     print(f"unrut: {inert(str(error))}", file=sys.stderr)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    """Stdout may be a file on a full disk."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # Its reader has had enough, and Typer ends quietly.
+    except OSError as error:
+        # Python would try again at exit, and print its own complaint.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise UnrutError(f"The output cannot be written: {error.strerror}.") from None

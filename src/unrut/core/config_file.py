@@ -1,6 +1,6 @@
 """Turns a YAML file or a dict, and `--set` overrides, into a `Config`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,12 @@ from unrut.core.config import Config, Intent
 from unrut.core.config_problems import dotted, problems_in
 from unrut.core.config_shape import holds_named_entries, types_at
 from unrut.core.errors import ConfigError
-from unrut.core.text import count, read_text
+from unrut.core.text import count, for_system, from_system, read_text
 from unrut.core.yaml_text import SIZE_LIMIT, Document, KeyPath, read_yaml
 
 _PROBLEMS_SHOWN = 10
 _DEEPEST_EXTENSION = 5
+_UNSPELLABLE = "this locale cannot spell the name {}. Set PYTHONUTF8=1, or rename it."
 
 
 def load_config(source: str | Path | Mapping[str, Any] | Config, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -36,10 +37,14 @@ def load_config(source: str | Path | Mapping[str, Any] | Config, overrides: Mapp
     for path, value in changes.items():
         _override(data, path, _plain(value, path))
     try:
-        return Config.model_validate(_without_unset_entries(data), context=folder)
+        config = Config.model_validate(_without_unset_entries(data), context=folder)
     except ValidationError as error:
-        problems = problems_in(error)
-    lines = [f"{_origin(each.path, name, document, list(changes))}: {each.message}" for each in problems]
+        problems = [(each.path, each.message) for each in problems_in(error)]
+    else:
+        problems = [(key, _UNSPELLABLE.format(file)) for key, file in _unspellable(config.model_dump(), ())]
+        if not problems:
+            return config
+    lines = [f"{_origin(path, name, document, list(changes))}: {message}" for path, message in problems]
     if len(lines) > _PROBLEMS_SHOWN:
         lines[_PROBLEMS_SHOWN:] = [f"And {count(len(lines) - _PROBLEMS_SHOWN, 'more problem')}."]
     raise ConfigError("\n".join(lines))
@@ -48,7 +53,7 @@ def load_config(source: str | Path | Mapping[str, Any] | Config, overrides: Mapp
 def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
     """Read the `KEY=VALUE` words of `--set`, whose values are YAML. They apply in the order given."""
     overrides: dict[str, Any] = {}
-    for word in words:
+    for word in map(from_system, words):
         key, equals, value = word.partition("=")
         key = key.strip()
         if not equals or not all(key.split(".")):
@@ -134,6 +139,17 @@ def _without_unset_entries(data: dict[str, Any]) -> dict[str, Any]:
         for key, entries in data.items()
         if isinstance(entries, dict) and holds_named_entries((key,))
     }
+
+
+def _unspellable(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    """The files whose names could not be both opened, in the locale's encoding, and recorded, in UTF-8."""
+    if isinstance(value, Path):
+        name = from_system(str(value))
+        if not str(value) == name == for_system(name):
+            yield path, name
+    elif isinstance(value, dict | tuple):
+        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _unspellable(child, (*path, key))
 
 
 def _origin(path: KeyPath, name: str, document: Document, overridden: Sequence[KeyPath]) -> str:

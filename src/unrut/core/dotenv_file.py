@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from unrut.core.text import read_text
+from unrut.core.text import for_system, read_text
 
 _SIZE_LIMIT = 1_000_000
 
@@ -17,4 +17,4 @@ def load_keys(*folders: Path) -> None:
         values = dotenv_values(stream=io.StringIO(read_text(path, limit=_SIZE_LIMIT)), interpolate=False)
         for name, value in values.items():
             if value is not None:
-                os.environ.setdefault(name, value)
+                os.environ.setdefault(for_system(name), for_system(value))

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import os
 import zlib
 from pathlib import Path
 
@@ -45,6 +46,20 @@ def unix_lines(text: str) -> str:
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def from_system(text: str) -> str:
+    """An argument or a file's name as text. Bytes that the locale could not read are taken for UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def for_system(text: str) -> str:
+    """A text as a variable's value or a file's name: in UTF-8, if the locale has no letters for it."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode())
+    return text
 
 
 def clip(text: str, limit: int) -> str:

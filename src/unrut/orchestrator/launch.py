@@ -12,6 +12,7 @@ from unrut.archive.journal import Journal
 from unrut.core.errors import ConfigError
 from unrut.core.events import Noted, Resumed, RunEnded, RunStarted
 from unrut.core.state import RunState
+from unrut.core.text import from_system
 from unrut.metrics.reading import Instrument
 from unrut.orchestrator.amendments import consequences
 from unrut.orchestrator.charter import Charter
@@ -73,7 +74,7 @@ class Launch:
             "evaluator_digests": self._charter.digests,
             "problems": len(self._charter.problems),
             "evaluator_is_function": self._charter.pack.evaluator.function is not None,
-            "folder": str(folder.path),
+            "folder": from_system(str(folder.path)),
         }
         if not self._past:
             return Journal.create(folder.journal, RunStarted(**facts))

@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 
 from unrut.core import events
+from unrut.core.errors import UnrutError
 from unrut.core.events import Event
 from unrut.core.state import RunState
 from unrut.orchestrator.recorder import Observer
@@ -15,7 +16,10 @@ from unrut.orchestrator.recorder import Observer
 
 @contextmanager
 def json_log(path: Path) -> Iterator[Observer]:
-    file = path.open("a", encoding="utf-8")
+    try:
+        file = path.open("a", encoding="utf-8")
+    except OSError as error:
+        raise UnrutError(f"{path} cannot be written: {error.strerror}.") from None
     processors: list[Any] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from unrut.archive.journal import Journal
+from unrut.core.errors import UnrutError
 from unrut.core.events import Event, Noted
 from unrut.core.state import RunState
 
@@ -28,7 +29,10 @@ class Recorder:
         if not events:
             return
         elapsed = self.elapsed
-        self._journal.append(events, elapsed=elapsed)
+        try:
+            self._journal.append(events, elapsed=elapsed)
+        except UnrutError as error:
+            raise UnrutError(f"{error} If the disk is full, make room. Then go on with `unrut resume`.") from error
         for event in events:
             self.state.apply(event, elapsed)
             self._show(event)

@@ -5,9 +5,11 @@ it has something to be journalled or paid for, and returns that as a report.
 """
 
 import asyncio
+import errno
+import tempfile
 import traceback
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -108,7 +110,8 @@ class Worker:
         opening = open_equipment(
             self._setup.pack, self._local, hidden=[self._setup.run_folder], parallel=self._parallel
         )
-        self._equipment = await self._resources.enter_async_context(opening)
+        with _needing_room():
+            self._equipment = await self._resources.enter_async_context(opening)
         return self._equipment.isolation
 
     async def begin(self, job: Job[Any]) -> Report:
@@ -131,10 +134,24 @@ class Worker:
     async def _run(self, job: Job[Any], line: _Line) -> None:
         try:
             tools = Toolkit(self._equipment, job.config, job.problem, line, job.position, job.recorded)
-            line.report(done=True, result=await job.work(tools))
+            with _needing_room():
+                line.report(done=True, result=await job.work(tools))
         except (Denied, Interrupted, Unavailable, UnrutError) as error:
             line.report(done=True, error=error)
         except Exception:  # noqa: BLE001 (the worker's edge: what was noted must still reach the journal)
             line.report(done=True, error=WorkerLost(traceback.format_exc()))
         finally:
             del self._jobs[job.id]
+
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
+    """A full disk is no crash of the worker's, and another try would not mend it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UnrutError(
+            f"A worker cannot write under {tempfile.gettempdir()}: {error.strerror}. Make room, or set TMPDIR."
+        ) from None
