@@ -69,6 +69,26 @@ def test_a_duplicate_spends_an_attempt_and_no_evaluation(play):
 
     assert [(it.status, it.score is None) for it in result.attempts] == [("ok", False), ("duplicate", True)]
     assert result.attempts[1].category == result.attempts[0].category
+    assert result.evaluations == 2  # The first attempt, and its recheck as the winner.
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        (Response(program("sort", 9), finish_reason="length"), "truncated"),
+        (program("sort", 9).removesuffix("```"), "truncated"),
+        (f"<think>{program('sort', 9)}", "truncated"),
+        ("Sorting would score 9.", "no_artifact"),
+        ("<<<<<<< SEARCH\nSCORE = 5\n=======\nSCORE = 9\n>>>>>>> REPLACE", "no_change"),
+    ],
+    ids=["token limit", "open fence", "open think tag", "prose", "edit that matches nothing"],
+)
+def test_an_unusable_reply_is_neither_evaluated_nor_adopted(play, reply, status):
+    script = reflecting(lambda request: reply if request.index else program("loop", 1))
+    result, _ = play(script, ALONE | {"budget.attempts": 2, "controller.recheck": False})
+
+    assert [(it.status, it.score) for it in result.attempts] == [("ok", 1), (status, None)]
+    assert (result.evaluations, result.best.id) == (1, "L1.1")
 
 
 def test_the_starting_program_is_the_best_until_something_beats_it(play, tmp_path):

@@ -51,6 +51,14 @@ def test_a_dollar_cap_without_a_price_is_refused_and_leaves_nothing_behind(play,
     assert not (tmp_path / "run").exists()
 
 
+def test_a_dollar_cap_holds_by_estimates_when_the_provider_reports_no_usage(play):
+    settings = {"budget": {"usd": 0.2}, "model.price": PRICE, "model.max_tokens": 300}
+    result, _ = play(lambda request: Response(plodding(request), usage=False), settings)
+
+    assert result.usage.estimated
+    assert 0.1 < result.usage.usd <= 0.2
+
+
 def test_a_budget_smaller_than_the_cohort_is_said_up_front(play):
     result, _ = play(plodding, {"budget.attempts": 2})
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.cohorts import APPROACHES, asked_for, events, intents, kinds, program, reflecting, text_of
+from unrut.archive.folder import RunFolder
+from unrut.archive.readable import export_to
 from unrut.core.events import Decided, Prompted
 
 
@@ -23,7 +25,7 @@ def rut_then_escape():
 
 
 @pytest.mark.parametrize("runtime", ["inline", "ray"])
-def test_one_algorithm_under_changing_names_restarts_and_is_hidden_until_the_reveal(play, runtime):
+def test_one_algorithm_under_changing_names_restarts_and_is_hidden_until_the_reveal(play, runtime, tmp_path):
     result, _ = play(rut_then_escape(), {"budget.attempts": 44, "runtime": runtime})
 
     assert {reading.concentration for reading in result.readings if reading.epoch == 0} == {1.0}
@@ -44,6 +46,8 @@ def test_one_algorithm_under_changing_names_restarts_and_is_hidden_until_the_rev
     assert result.portfolio[0] == result.best
     assert [it.epoch for it in result.portfolio] == [0, 1]
     assert Path(result.path, "best", "solution.py").read_text() == result.best.artifact
+    export_to(RunFolder(result.path), tmp_path / "export")
+    assert (tmp_path / "export" / "best" / "solution.py").read_text() == result.best.artifact
 
 
 def test_a_varied_cohort_is_left_alone_even_when_it_does_not_improve(play):

@@ -86,6 +86,17 @@ def test_a_run_that_a_provider_stopped_resumes_without_buying_anything_again(sta
     assert any('model.name changed from "openai/scripted" to "openai/new"' in note for note in result.notes)
 
 
+def test_a_run_folder_that_has_moved_without_its_task_goes_on(start, tmp_path):
+    with ScriptedServer(plodding) as server:
+        first = start(server)
+        moved = shutil.move(first.path, tmp_path / "far" / "away")
+        result = unrut.resume(moved, overrides={"budget.attempts": 10}, progress=False)
+
+    assert (result.state, len(result.attempts), result.best.id) == ("finished", 10, first.best.id)
+    assert (moved / "best" / "solution.py").exists()
+    assert not first.path.exists()
+
+
 def test_a_finished_run_stays_as_it_is_unless_its_budget_grows(start):
     with ScriptedServer(plodding) as server:
         finished = start(server, {"controller.polish": 0.5, "budget.attempts": 12})
