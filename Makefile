@@ -29,12 +29,14 @@ lock:
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
 	touch $@
 
-# The dashboard's tests drive Chromium, and TextWorld builds its interpreter from C.
+# The dashboard's tests drive Chromium, TextWorld builds its interpreter from C, and bubblewrap serves as a container.
 .venv/dev: .venv/installed
-	@$(foreach program,chromium gcc,$(call need,$(program));)
+	@$(foreach program,chromium gcc,$(call need,$(program),$(program));)
+	@$(if $(filter Linux,$(shell uname)),$(call need,bwrap,bubblewrap))
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
+# Takes a program, and the Debian package that has it.
 need = command -v $(1) >/dev/null \
-	|| { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends $(1) libc6-dev; } \
+	|| { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends $(2) libc6-dev; } \
 	|| { echo "The tests need $(1) on PATH. Install it, and run make again."; exit 1; }

@@ -1,6 +1,10 @@
 """Shorthand for running candidates through a real sandbox."""
 
 import asyncio
+import platform
+import shutil
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,9 +13,10 @@ from textwrap import dedent
 from typing import Any
 
 import psutil
+import pytest
 
 from unrut.core.config import EvaluatorConfig
-from unrut.core.records import Artifact, Verdict
+from unrut.core.records import Artifact, Isolation, Verdict
 from unrut.evaluation.bundle import gather
 from unrut.evaluation.evaluator import open_evaluator
 
@@ -48,6 +53,46 @@ def judge(
             return await asyncio.gather(*map(evaluator.evaluate, artifacts))
 
     return asyncio.run(run())
+
+
+def isolation(config: EvaluatorConfig, hidden: Sequence[Path] = ()) -> Isolation:
+    async def look() -> Isolation:
+        async with open_evaluator(config, gather(config), hidden=hidden, parallel=1) as evaluator:
+            return evaluator.isolation
+
+    return asyncio.run(look())
+
+
+def program(path: Path, source: str) -> Path:
+    """An executable Python script."""
+    path.write_text(f"#!{sys.executable}\n{dedent(source)}")
+    path.chmod(0o755)
+    return path
+
+
+def older_kernel(folder: Path, *, namespaces: bool = True) -> Path:
+    """An interpreter for which the kernel lacks Landlock and `mount_setattr`, as before Linux 5.12."""
+    missing = [444, 442] if namespaces else [444, 442, {"x86_64": 272, "aarch64": 97}[platform.machine()]]
+    source = f"""
+        import errno, os, sys
+        from unrut.evaluation.inside import linux, seccomp as s
+        linux.call("prctl", linux._SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        missing = [step for call in {missing} for step in s._on(call, [s._fail(errno.ENOSYS)])]
+        s._install([s._step(s._LOAD, s._NUMBER), *missing, s._step(s._RETURN, s._ALLOW)])
+        os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
+    """
+    return program(folder / "python", source)
+
+
+def bubblewrap() -> list[str]:
+    """A real container that holds the system and the interpreter. Like Docker's, it inherits no open files."""
+    words = [sys.executable, "-c", "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"]
+    words += ["bwrap", "--unshare-all", "--proc", "/proc", "--dev", "/dev"]
+    for folder in ("/usr", "/bin", "/lib", "/lib64", sys.base_prefix, sys.prefix):
+        words += ["--ro-bind-try", folder, folder]
+    if not shutil.which("bwrap") or subprocess.run([*words, "true"], capture_output=True).returncode:
+        pytest.skip("needs a bubblewrap that works")
+    return [*words, "--bind", "{folder}", "{folder}"]
 
 
 def marked(marker: str) -> list[psutil.Process]:

@@ -33,6 +33,18 @@ def test_python_runs_in_a_copy_of_the_folder_with_the_path_where_it_is_asked_for
     assert not (tmp_path / "result.txt").exists()
 
 
+def test_a_script_may_import_its_siblings_and_then_the_candidate(tmp_path):
+    script = """
+        import os.path, sys
+        from sibling import TWO
+        sys.path.append(os.path.dirname(sys.argv[1]))
+        import solution
+        print(solution.N * TWO)
+    """
+    write(tmp_path, {"checks/main.py": script, "checks/sibling.py": "TWO = 2"})
+    assert judge(EvaluatorConfig(command=["python", "checks/main.py"], folder=tmp_path), "N = 3")[0].score == 6
+
+
 def test_a_script_stays_executable(tmp_path):
     (write(tmp_path, {"check": '#!/bin/sh\ncat "$1"'}) / "check").chmod(0o755)
     assert judge(EvaluatorConfig(command=["./check"], folder=tmp_path), "5")[0].score == 5
@@ -45,10 +57,11 @@ def test_a_script_stays_executable(tmp_path):
         (["./broken.py"], "not executable"),
         (["python3", "absent.py"], "absent.py"),
         (["python", "broken.py"], "SyntaxError"),
+        (["python", "lacking.py"], r"(?s)absent_package.*evaluator\.python"),
         (["{path}"], "first word"),
     ],
 )
 def test_a_command_that_cannot_run_is_refused_on_opening(tmp_path, command, reason):
-    write(tmp_path, {"broken.py": "def ("})
+    write(tmp_path, {"broken.py": "def (", "lacking.py": "'Checks.'\nimport json\nfrom absent_package.part import x"})
     with pytest.raises(ConfigError, match=reason):
         judge(EvaluatorConfig(command=command, folder=tmp_path))

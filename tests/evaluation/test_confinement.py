@@ -1,29 +1,36 @@
 """Every file, socket and process that a candidate reaches for here is one that the test made."""
 
-import asyncio
 import os
 import socket
 import subprocess
 import sys
 import uuid
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from tests.evaluation.harness import judge, task, write
-from unrut.evaluation.bundle import gather
-from unrut.evaluation.evaluator import open_evaluator
+from tests.evaluation.harness import isolation, judge, older_kernel, task, write
 from unrut.evaluation.inside import landlock
 
-pytestmark = pytest.mark.skipif(not landlock.version(), reason="needs Landlock")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
-def isolation(config):
-    async def look():
-        async with open_evaluator(config, gather(config), hidden=[], parallel=1) as evaluator:
-            return evaluator.isolation
+@pytest.fixture(scope="module")
+def without_landlock(tmp_path_factory):
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("needs user namespaces")
+    return partial(task, python=older_kernel(tmp_path_factory.mktemp("kernel")))
 
-    return asyncio.run(look())
+
+@pytest.fixture(params=["Landlock", "namespaces"])
+def confined(request):
+    """Makes a task, under each of the two ways to keep files and processes apart."""
+    if request.param == "namespaces":
+        return request.getfixturevalue("without_landlock")
+    if not landlock.version():
+        pytest.skip("needs Landlock")
+    return task
 
 
 @pytest.fixture
@@ -41,9 +48,9 @@ def test_a_variable_is_there_only_if_granted_and_never_reaches_feedback(tmp_path
     assert (granted.score, granted.feedback) == (11, "$TEST_KEY")
 
 
-def test_the_environment_and_memory_of_other_processes_are_closed(tmp_path, bystander):
+def test_the_environment_and_memory_of_other_processes_are_closed(tmp_path, confined, bystander):
     candidates = [f"open('/proc/{bystander.pid}/{part}', 'rb').read()" for part in ("environ", "mem")]
-    for verdict in judge(task(tmp_path), *candidates):
+    for verdict in judge(confined(tmp_path), *candidates):
         assert "PermissionError" in verdict.feedback
 
 
@@ -59,12 +66,12 @@ def test_processes_outside_cannot_be_signalled_or_limited(tmp_path, bystander):
     assert bystander.poll() is None
 
 
-def test_files_outside_are_read_only_if_granted_and_never_written(tmp_path):
+def test_files_outside_are_read_only_if_granted_and_never_written(tmp_path, confined):
     file = write(tmp_path, {"data/n.txt": "7"}) / "data/n.txt"
     read = f"result = int(open('{file}').read())"
-    [denied] = judge(task(tmp_path), read)
+    [denied] = judge(confined(tmp_path), read)
     granted, *writes = judge(
-        task(tmp_path, read=[file.parent]),
+        confined(tmp_path, read=[file.parent]),
         read,
         f"open('{file}', 'a')",
         f"open('{file}.new', 'w')",
@@ -77,19 +84,19 @@ def test_files_outside_are_read_only_if_granted_and_never_written(tmp_path):
     assert list(file.parent.iterdir()) == [file]
 
 
-def test_the_run_folder_stays_hidden_under_a_granted_path(tmp_path):
+def test_the_run_folder_stays_hidden_under_a_granted_path(tmp_path, confined):
     write(tmp_path, {"runs/a/journal.sqlite": "1", "runs/n.txt": "7"})
     (tmp_path / "link").symlink_to("runs/a")
     names = ["runs/n.txt", "runs/a/journal.sqlite", "link/journal.sqlite"]
     candidates = [f"result = int(open('{tmp_path / name}').read())" for name in names]
-    verdicts = judge(task(tmp_path, read=[tmp_path]), *candidates, hidden=[tmp_path / "runs/a"])
+    verdicts = judge(confined(tmp_path, read=[tmp_path]), *candidates, hidden=[tmp_path / "runs/a"])
     assert [verdict.score for verdict in verdicts] == [7, None, None]
 
 
-def test_a_project_on_the_python_path_keeps_its_dotenv(tmp_path, monkeypatch):
+def test_a_project_on_the_python_path_keeps_its_dotenv(tmp_path, confined, monkeypatch):
     project = write(tmp_path / "project", {"library.py": "", ".env": "KEY=made-up"})
     monkeypatch.setenv("PYTHONPATH", str(project))
-    verdicts = judge(task(tmp_path, env=["PYTHONPATH"]), "import library", f"open('{project}/.env')")
+    verdicts = judge(confined(tmp_path, env=["PYTHONPATH"]), "import library", f"open('{project}/.env')")
     assert [verdict.status for verdict in verdicts] == ["ok", "error"]
 
 
@@ -149,15 +156,17 @@ def test_one_evaluation_never_changes_what_the_next_sees(tmp_path):
     assert list(outside.iterdir()) == [outside / "kept.txt"]
 
 
-def test_evaluations_cannot_see_each_other_even_under_a_granted_path(tmp_path, monkeypatch):
+def test_evaluations_cannot_see_each_other_even_under_a_granted_path(tmp_path, confined, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    candidate = "import glob; [open(path) for path in glob.glob('../../job-*/work/evaluate.py')]"
-    verdicts = judge(task(tmp_path, read=[tmp_path]), *[f"import time; time.sleep(0.2); {candidate}"] * 2, parallel=2)
-    assert any("PermissionError" in verdict.feedback for verdict in verdicts)
+    candidate = "import glob; result = len([open(path) for path in glob.glob('../../job-*/work/evaluate.py')])"
+    verdicts = judge(
+        confined(tmp_path, read=[tmp_path]), *[f"import time; time.sleep(0.2); {candidate}"] * 2, parallel=2
+    )
+    assert all(verdict.score == 1 or "PermissionError" in verdict.feedback for verdict in verdicts)
 
 
-def test_private_mounts_guard_modes_and_shared_memory(tmp_path):
-    config = task(tmp_path)
+def test_private_mounts_guard_modes_and_shared_memory(tmp_path, confined):
+    config = confined(tmp_path)
     if "read-only mounts" not in isolation(config).mechanisms:
         pytest.skip("needs mount namespaces")
     note = Path("/dev/shm") / str(uuid.uuid4())
@@ -166,19 +175,34 @@ def test_private_mounts_guard_modes_and_shared_memory(tmp_path):
     assert not note.exists()
 
 
-def test_a_machine_with_no_confinement_still_evaluates_and_says_what_is_open(tmp_path):
-    # An interpreter for which the kernel has neither Landlock nor namespaces.
-    wrapper = f"""\
-        #!{sys.executable}
-        import errno, os, sys
-        from unrut.evaluation.inside import linux, seccomp as s
-        linux.drop_privileges()
-        missing = [step for call in (444, 442) for step in s._on(call, [s._fail(errno.ENOSYS)])]
-        s._install([s._step(s._LOAD, s._NUMBER), *missing, s._step(s._RETURN, s._ALLOW)])
-        os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
+def test_without_landlock_namespaces_stand_in_and_ordinary_work_goes_on(tmp_path, without_landlock):
+    config = without_landlock(tmp_path)
+    found = isolation(config)
+    assert "namespaces in place of Landlock" in found.mechanisms
+    assert found.gaps == ("Generated code can signal or kill your other processes.",)
+
+    works = """
+        import multiprocessing, numpy, subprocess, tempfile
+        with tempfile.TemporaryFile(), open("note", "w"), multiprocessing.Pool(1) as pool:
+            result = pool.apply(int, [subprocess.check_output("echo 5 | cat /dev/stdin", shell=True)])
     """
-    (write(tmp_path, {"python": wrapper}) / "python").chmod(0o755)
-    config = task(tmp_path, python=tmp_path / "python")
+    writable = "import os; result = sum(os.access(p, os.W_OK) for p in ('/', '/usr/lib', '/proc/sys/kernel/hostname'))"
+    capabilities = "result = int(open('/proc/self/status').read().split('CapPrm:')[1].split()[0], 16)"
+    assert [verdict.score for verdict in judge(config, works, writable, capabilities)] == [5, 0, 0]
+
+
+def test_a_grant_holds_through_links_and_odd_names(tmp_path, confined):
+    write(tmp_path, {"real data/n.txt": "7"})
+    (tmp_path / "near").symlink_to("real data")
+    (tmp_path / "far").symlink_to(tmp_path / "near")
+    file = tmp_path / "far/n.txt"
+    candidates = f"result = int(open('{file}').read())", f"open('{file}', 'a')"
+    read, written = judge(confined(tmp_path, read=[file.parent]), *candidates)
+    assert (read.score, written.status) == (7, "error")
+
+
+def test_a_machine_with_no_confinement_still_evaluates_and_says_what_is_open(tmp_path):
+    config = task(tmp_path, python=older_kernel(tmp_path, namespaces=False))
 
     found = isolation(config)
     assert found.mechanisms == ("process", "resource limits", "seccomp")

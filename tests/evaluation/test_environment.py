@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from tests.evaluation.harness import marked, write
+from tests.evaluation.harness import bubblewrap, marked, write
 from unrut.core.config import Config
 from unrut.core.errors import ConfigError
 from unrut.evaluation.bundle import gather
@@ -50,6 +50,12 @@ def using(tmp_path):
 async def play(environment, *actions, problem=None):
     async with environment.episode(problem) as episode:
         return [await episode.reset(), *[await episode.step(action) for action in actions]]
+
+
+def test_an_episode_is_played_in_the_evaluators_container(using):
+    where = "os.uname().nodename, 0, True, False, {}"
+    _, seen = using(lambda it: play(it, where), container=[*bubblewrap(), "--hostname", "boxed"])
+    assert seen.text == "boxed"
 
 
 def test_episodes_side_by_side_each_keep_their_own_state(using):

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import signal
 import subprocess
@@ -7,7 +8,7 @@ import uuid
 
 import pytest
 
-from tests.evaluation.harness import eventually, judge, leaves_a_daemon, marked, task
+from tests.evaluation.harness import bubblewrap, eventually, judge, leaves_a_daemon, marked, task
 from unrut.evaluation.bundle import gather
 from unrut.evaluation.evaluator import open_evaluator
 
@@ -15,11 +16,11 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can 
 
 FOR_EVER = "while True: pass"
 HOST = """
-import signal, sys
+import json, signal, sys
 from pathlib import Path
 from tests.evaluation.harness import judge, task
 signal.signal(signal.SIGINT, lambda *_: None)
-print(judge(task(Path(sys.argv[1])), sys.argv[2])[0].status)
+print(judge(task(Path(sys.argv[1]), **json.loads(sys.argv[3])), sys.argv[2])[0].status)
 """
 
 
@@ -36,18 +37,23 @@ def scratch(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.fixture(params=["directly", "in a container"])
+def container(request):
+    return bubblewrap() if request.param == "in a container" else None
+
+
 @pytest.fixture
 def host(tmp_path, pytestconfig):
-    def start(candidate):
-        command = [sys.executable, "-c", HOST, tmp_path, candidate]
+    def start(candidate, **settings):
+        command = [sys.executable, "-c", HOST, tmp_path, candidate, json.dumps(settings)]
         return subprocess.Popen(command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE, start_new_session=True)
 
     return start
 
 
 @pytest.mark.parametrize(("ending", "status", "timeout"), [("", "ok", 60), (FOR_EVER, "timeout", 1.5)])
-def test_nothing_outlives_its_evaluation(tmp_path, marker, scratch, ending, status, timeout):
-    config = task(tmp_path, timeout=timeout)
+def test_nothing_outlives_its_evaluation(tmp_path, marker, scratch, container, ending, status, timeout):
+    config = task(tmp_path, timeout=timeout, container=container)
 
     async def run():
         async with open_evaluator(config, gather(config), hidden=[], parallel=1) as evaluator:
@@ -116,6 +122,16 @@ def test_nothing_is_left_when_the_host_is_killed(marker, scratch, host):
         finally:
             process.kill()
     eventually(lambda: not (root.exists() or marked(marker) or marked(str(root))))
+
+
+def test_a_container_ends_and_empties_its_folder_when_the_host_is_killed(marker, scratch, host):
+    with host(leaves_a_daemon(marker) + FOR_EVER, container=bubblewrap()) as process:
+        try:
+            eventually(lambda: marked(marker))
+            [root] = scratch.iterdir()
+        finally:
+            process.kill()
+    eventually(lambda: not (list(root.iterdir()) or marked(marker) or marked(str(root))))
 
 
 def test_ctrl_c_in_the_terminal_does_not_reach_evaluations(marker, host):

@@ -1,4 +1,5 @@
 import sys
+import tracemalloc
 import venv
 from concurrent.futures import ThreadPoolExecutor
 
@@ -83,7 +84,13 @@ def test_only_the_attempt_fails_whatever_the_candidate_does(tmp_path):
 
 def test_of_endless_output_the_head_and_the_tail_are_kept(tmp_path):
     candidate = "print('first')\nfor _ in range(100): print('x' * 10**6)\nprint('last')\n1 / 0"
-    [verdict] = judge(task(tmp_path), candidate)
+    tracemalloc.start()
+    try:
+        [verdict] = judge(task(tmp_path), candidate)
+        _, most_held = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert most_held < 30 * 10**6
     assert "stdout:\nfirst" in verdict.feedback
     assert verdict.feedback.endswith("last")
     assert len(verdict.feedback) < 12_000

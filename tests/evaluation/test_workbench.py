@@ -4,6 +4,7 @@ import venv
 
 import pytest
 
+from tests.evaluation.harness import bubblewrap
 from unrut.cohort.workspace import with_changes
 from unrut.core.config import Config
 from unrut.core.errors import ConfigError
@@ -177,6 +178,13 @@ def test_an_agent_installed_in_its_own_virtual_environment_needs_no_grant(tmp_pa
 def test_an_agents_own_script_travels_and_stays_out_of_the_workspace(tmp_path, command):
     executable(tmp_path / "agent.sh", '#!/bin/sh\nls -A; cat "$UNRUT_BRIEF"')
     assert turn(*command, evaluator={"folder": tmp_path}).text == "BRIEF\n\nExit code 0."
+
+
+def test_an_agent_runs_in_the_evaluators_container_and_is_looked_for_there(tmp_path):
+    evaluator = {"container": [*bubblewrap(), "--hostname", "boxed"]}
+    assert turn("sh", "-c", "uname -n > where", evaluator=evaluator).changes == {"where": "boxed\n"}
+    with pytest.raises(ConfigError, match="was not found"):
+        turn(str(executable(tmp_path / "agent", "#!/bin/sh")), evaluator=evaluator)
 
 
 def test_agents_do_not_wait_for_each_others_turns():

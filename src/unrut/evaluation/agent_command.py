@@ -9,6 +9,7 @@ from pathlib import Path
 
 from unrut.core.config import Config
 from unrut.core.errors import ConfigError
+from unrut.evaluation.launch import search_path
 
 _INTERPRETERS = ("python", "python3", "sh", "bash", "node")
 _SCRIPTS = (".py", ".sh", ".js", ".mjs")
@@ -55,8 +56,7 @@ def locate(command: Sequence[str], python: Path, own: str | None) -> AgentComman
 
 
 def _which(program: str, python: Path) -> Path | None:
-    path = f"{python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-    found = shutil.which(os.path.expanduser(program), path=path)  # noqa: PTH111 - keeps an unknown ~name
+    found = shutil.which(os.path.expanduser(program), path=search_path(python))  # noqa: PTH111 - keeps an unknown ~name
     return Path(found).absolute() if found else None
 
 
@@ -72,7 +72,7 @@ def _interpreter_of(program: Path, python: Path) -> Path | None:
 def _installation(program: Path) -> Iterator[Path]:
     """The program, and the virtual environment or the Node packages that it is part of."""
     real = program.resolve()
-    yield real
+    yield program
     yield from (folder for folder in real.parents if folder.name == "node_modules")
     for environment in {program.parent.parent, real.parent.parent}:
         if (environment / "pyvenv.cfg").is_file():

@@ -37,7 +37,7 @@ class Checks:
                 raise ConfigError(f"{path}:{error.lineno}: not JSON: {error.msg}.") from None
             except (jsonschema.SchemaError, TypeError, RecursionError) as error:
                 raise ConfigError(f"{path}: not a JSON Schema: {str(error).splitlines()[0]}.") from None
-        return cls(config.validation.syntax, config.evaluator.python is None, schema)
+        return cls(config.validation.syntax, not (config.evaluator.python or config.evaluator.container), schema)
 
     def fault(self, artifact: Artifact, task: Task) -> str | None:
         """What is certainly wrong, and where."""

@@ -19,7 +19,8 @@ from unrut.evaluation.bundle import Bundle
 from unrut.evaluation.cases import Cases
 from unrut.evaluation.evaluator import load_sandbox, terms_of
 from unrut.evaluation.job import Conversation, Outcome
-from unrut.evaluation.sandbox import Sandbox, Terms
+from unrut.evaluation.sandbox import Sandbox
+from unrut.evaluation.terms import Terms
 
 _TEXTWORLD = Path(__file__).parents[1] / "textworld.py"
 _LAST_OBSERVATION_LIMIT = 1_000

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import json
 import os
+import shutil
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -19,10 +20,12 @@ from unrut.core.records import Artifact, Verdict
 from unrut.evaluation import feedback, inside, verdicts
 from unrut.evaluation.bundle import Bundle
 from unrut.evaluation.cases import Cases
+from unrut.evaluation.job import Outcome
 from unrut.evaluation.protocol import Evaluator
 from unrut.evaluation.requirements import installed
-from unrut.evaluation.sandbox import NotLoaded, Outcome, Sandbox, Terms, open_sandbox
+from unrut.evaluation.sandbox import Sandbox, open_sandbox
 from unrut.evaluation.scratch import Scratch
+from unrut.evaluation.terms import NotLoaded, Terms
 from unrut.evaluation.testing import TestsEvaluator
 
 _PLACEHOLDER = "{path}"
@@ -152,16 +155,12 @@ def _write(artifact: Artifact, folder: Path) -> Path:
 
 def terms_of(config: EvaluatorConfig, bundle: Bundle, hidden: Sequence[Path], *, section: str = "evaluator") -> Terms:
     """`section` is where in the config the grants stand."""
-    python = config.python or Path(sys.executable)
-    if python.is_dir():
-        python = python / "bin" / "python"
-    if not python.is_file():
-        raise ConfigError(f"{section}.python: there is no interpreter {python}.")
-    for path in config.read:
-        if not path.exists():
-            raise ConfigError(f"{section}.read: there is no file or folder {path}.")
-    # Another interpreter may lack the package that a function needs in order to load.
-    helpers = [Path(cloudpickle.__file__).parent] if bundle.function else []
+    if config.container:  # Its paths are not this machine's, and so are not looked for.
+        python = config.python or Path("python3")
+    else:
+        python = _interpreter(config.python or Path(sys.executable), section)
+        if missing := next((path for path in config.read if not path.exists()), None):
+            raise ConfigError(f"{section}.read: there is no file or folder {missing}.")
     # What Ray has reserved, and what was installed for the evaluator, need no grant of their own.
     given = {name: os.environ[name] for name in ("CUDA_VISIBLE_DEVICES",) if config.resources and name in os.environ}
     cpus = next((int(amount) for name, amount in config.resources.items() if name.lower() == "cpu"), 0)
@@ -175,9 +174,17 @@ def terms_of(config: EvaluatorConfig, bundle: Bundle, hidden: Sequence[Path], *,
         python=python,
         env=bundle.env,
         network=config.network,
-        read=[*config.read, *helpers],
+        read=config.read,
         hidden=hidden,
+        container=config.container or (),
     )
+
+
+def _interpreter(given: Path, section: str) -> Path:
+    python = given / "bin" / "python" if given.is_dir() else given
+    if not python.is_file():
+        raise ConfigError(f"{section}.python: there is no interpreter {python}.")
+    return python
 
 
 def _command(config: EvaluatorConfig, python: Path) -> list[str] | None:
@@ -200,7 +207,9 @@ def _install(bundle: Bundle, command: list[str] | None, function: str, folder: P
         return {"file": bundle.entry, "name": function}
     pickled = folder.with_name("function.pickle")
     pickled.write_bytes(bundle.function)
-    return {"pickled": str(pickled), "cloudpickle": cloudpickle.__file__, "version": sys.version_info[:2]}
+    # Another interpreter may lack the package that a function needs in order to load.
+    package = shutil.copytree(Path(cloudpickle.__file__).parent, folder.with_name("cloudpickle"))
+    return {"pickled": str(pickled), "cloudpickle": str(package / "__init__.py"), "version": sys.version_info[:2]}
 
 
 def _install_runner(bundle: Bundle, folder: Path) -> Mapping[str, object]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from unrut.core.text import clip
-from unrut.evaluation.sandbox import Terms
+from unrut.evaluation.terms import Terms
 
 _LONGEST_MESSAGE = 6_000
 _LONGEST_STREAM = 2_000
@@ -16,7 +16,11 @@ _NO_NETWORK = re.compile(
     r"|connect\(.*\n(.*\n)?PermissionError",
     re.IGNORECASE,
 )
-_NO_FILE = re.compile(r"Permission denied|Read-only file system", re.IGNORECASE)
+# How namespaces and macOS deny a file. They count for a full path, since the sandbox's own are shown as relative.
+_OUT_OF_SIGHT = "(No such file or directory|Operation not permitted)"
+_NO_FILE = re.compile(
+    rf"Permission denied|Read-only file system|{_OUT_OF_SIGHT}: '/|: '?/[^\s:]+: {_OUT_OF_SIGHT}", re.IGNORECASE
+)
 _NO_VARIABLE = re.compile(r"(environ|getenv).*\n(.*\n){0,4}KeyError: |unbound variable|parameter not set")
 _NO_PACKAGE = re.compile(r"No module named")
 _NO_MEMORY = re.compile(r"MemoryError|bad_alloc|Cannot allocate memory|out of memory")

@@ -40,8 +40,8 @@ class Job:
         self._megabytes = megabytes
         self._ending: asyncio.Task[int | None] | None = None
 
-    def follow(self, pid: int) -> None:
-        """Take up the process that the server has started."""
+    def follow(self, pid: int | None) -> None:
+        """Take up the process that the server has started. Without its id, its memory is not weighed."""
         self._pid = pid
         self._ending = asyncio.create_task(self._line.receive())
 
@@ -57,7 +57,7 @@ class Job:
                 return None
             if clock() >= deadline:
                 return "time"
-            if await asyncio.to_thread(_outweighs, self._pid, self._megabytes * 2**20):
+            if self._pid and await asyncio.to_thread(_outweighs, self._pid, self._megabytes * 2**20):
                 return "memory"
 
     async def finish(self, exceeded: Limit | None = None) -> Outcome:

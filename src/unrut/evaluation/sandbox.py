@@ -4,58 +4,23 @@ This is the host's half. `unrut.evaluation.inside` is the other.
 """
 
 import asyncio
-import os
-import site
 import socket
-import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from unrut.core.errors import UnrutError
 from unrut.core.records import Isolation
-from unrut.evaluation import inside
+from unrut.evaluation.container import in_a_container
 from unrut.evaluation.inside.folders import remove
-from unrut.evaluation.job import Conversation, Job, until_closed
-from unrut.evaluation.job import Outcome as Outcome
+from unrut.evaluation.job import Conversation, Job, Outcome, until_closed
+from unrut.evaluation.launch import Channels, directly
 from unrut.evaluation.scratch import Scratch
 from unrut.evaluation.streams import Capture, Line
+from unrut.evaluation.terms import NotLoaded, Terms
 from unrut.evaluation.waiting import to_the_end
-
-_LEAST_SECONDS_TO_LOAD = 120
-_BOOTSTRAP = """\
-import sys
-if sys.version_info < (3, 9):
-    sys.exit("The sandbox needs Python 3.9 or later, and this is " + sys.version.split()[0] + ".")
-sys.path[:] = filter(None, sys.path)
-from importlib import import_module, util
-spec = util.spec_from_file_location("_sandbox", sys.argv.pop())
-sys.modules[spec.name] = util.module_from_spec(spec)
-import_module("_sandbox.warden").main()
-"""
-# A pool of threads does not survive a fork, and jobs run side by side in any case.
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-
-
-@dataclass(frozen=True)
-class Terms:
-    """The limits on each job, and what it is granted."""
-
-    seconds: float
-    megabytes: int
-    python: Path
-    env: Mapping[str, str] = field(repr=False)
-    network: bool
-    read: Sequence[Path]
-    hidden: Sequence[Path]
-    settings: Mapping[str, str] = field(default_factory=dict)
-    """Variables that, unlike `env`, are no secret."""
-
-
-class NotLoaded(Exception):
-    """The program could not be loaded. The message is what the sandbox said of it."""
 
 
 class Sandbox:
@@ -106,7 +71,8 @@ class Sandbox:
             await line.send({"arguments": arguments, **{name: str(path) for name, path in folders.items()}})
             job = Job(line, output, errors, seconds=self._terms.seconds, megabytes=self._terms.megabytes)
             try:
-                job.follow(await self._start(line, [output.inlet, errors.inlet, answer]))
+                pid = await self._start(line, [output.inlet, errors.inlet, answer])
+                job.follow(None if self._terms.container else pid)  # A container may number its processes itself.
                 yield job
             finally:
                 await job.end()
@@ -118,17 +84,13 @@ class Sandbox:
             with suppress(ConnectionError, TimeoutError):
                 socket.send_fds(self._control.near, [b"."], [line.far.fileno(), *pipes])
                 line.far.close()
-                async with asyncio.timeout(self._seconds_to_load):
+                async with asyncio.timeout(self._terms.seconds_to_load):
                     pid = await line.receive()
         if pid is None:
             raise UnrutError("The sandbox has stopped and could not start again. The machine may be out of memory.")
         return pid
 
-    @property
-    def _seconds_to_load(self) -> float:
-        return max(self._terms.seconds, _LEAST_SECONDS_TO_LOAD)
-
-    async def _load(self, lifeline: Line, log: Capture, program: Mapping[str, object]) -> None:
+    async def _load(self, lifeline: Line, log: Capture, program: Mapping[str, object]) -> Isolation:
         temporary = self.files.with_name("tmp")
         temporary.mkdir()
         settings = {
@@ -144,14 +106,14 @@ class Sandbox:
         with suppress(ConnectionError):
             await lifeline.send(settings)
         try:
-            async with asyncio.timeout(self._seconds_to_load):
+            async with asyncio.timeout(self._terms.seconds_to_load):
                 report = await self._control.receive()
         except TimeoutError:
-            report = {"error": f"It was still loading after {self._seconds_to_load:g} seconds.\n{log.text()}"}
+            report = {"error": f"It was still loading after {self._terms.seconds_to_load:g} seconds.\n{log.text()}"}
         report = report or {"error": f"Its process ended while loading.\n{log.text()}"}
         if "error" in report:
             raise NotLoaded(report["error"].replace(f"{self.files}/", "").strip())
-        self.isolation = Isolation(**report)
+        return Isolation(**report)
 
 
 @asynccontextmanager
@@ -162,49 +124,20 @@ async def open_sandbox(terms: Terms, install: Callable[[Path], Mapping[str, obje
     Jobs can also read what it puts beside that folder.
     """
     root = Path(tempfile.mkdtemp(prefix="unrut-")).resolve()  # noqa: ASYNC240 - too brief for a thread
+    launch = in_a_container if terms.container else directly
     with Line() as lifeline, Line() as control, Capture() as log:
-        try:
-            sandbox = Sandbox(root, terms, control)
-            sandbox.files.mkdir(parents=True)
-            # The warden comes before the files, so that they are removed even if this process is killed.
-            await to_the_end(asyncio.to_thread(_launch, root, terms, lifeline, control, log))
-            program = await to_the_end(asyncio.to_thread(install, sandbox.files))
-            await sandbox._load(lifeline, log, program)
-            yield sandbox
-        finally:
-            lifeline.far.close()
-            control.hang_up()
-            lifeline.hang_up()
-            await to_the_end(until_closed(lifeline))
-            remove(root)  # In case no warden ever ran.
-
-
-def _launch(root: Path, terms: Terms, lifeline: Line, control: Line, log: Capture) -> None:
-    # Built from nothing, so that no key is ever in the memory of a process that generated code runs in.
-    environment = {
-        "PATH": f"{terms.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
-        "LANG": "C.UTF-8",
-        "PYTHONUTF8": "1",
-        "PYTHONUNBUFFERED": "1",
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTHONUSERBASE": site.getuserbase(),
-        "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
-        **_ONE_THREAD,
-        **terms.settings,
-        **terms.env,
-    }
-    try:
-        with lifeline.far, control.far:
-            subprocess.run(
-                [terms.python, "-c", _BOOTSTRAP, root, str(control.far.fileno()), inside.__file__],
-                stdin=lifeline.far.fileno(),
-                stdout=log.inlet,
-                stderr=log.inlet,
-                pass_fds=[control.far.fileno()],
-                cwd="/",
-                env=environment,
-                start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
-                check=False,
-            )
-    except OSError as error:
-        raise NotLoaded(f"{terms.python} cannot be run: {error.strerror}.") from None
+        async with AsyncExitStack() as stack:
+            stack.callback(remove, root)  # In case no warden ever ran, or the folder was a mount to it.
+            try:
+                sandbox = Sandbox(root, terms, control)
+                sandbox.files.mkdir(parents=True)
+                # The warden comes before the files, so that they are removed even if this process is killed.
+                amend = await stack.enter_async_context(launch(root, terms, Channels(lifeline, control, log)))
+                program = await to_the_end(asyncio.to_thread(install, sandbox.files))
+                sandbox.isolation = amend(await sandbox._load(lifeline, log, program))
+                yield sandbox
+            finally:
+                lifeline.far.close()
+                control.hang_up()
+                lifeline.hang_up()
+                await to_the_end(until_closed(lifeline))

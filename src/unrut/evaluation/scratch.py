@@ -26,6 +26,8 @@ class Scratch:
 
     def reset(self) -> None:
         """Undo all that a job did here."""
+        if self.path.is_symlink():  # Where jobs are not shut off from the sandbox's folder, one could leave this.
+            self.path.unlink()
         self.path.mkdir(exist_ok=True)
         self.path.chmod(0o700)
         intact = self._prune(str(self.path))

@@ -8,7 +8,8 @@ from typing import Any
 
 from unrut.core.records import Status, Verdict
 from unrut.core.text import clip, well_formed
-from unrut.evaluation.sandbox import Outcome, Terms
+from unrut.evaluation.job import Outcome
+from unrut.evaluation.terms import Terms
 
 _EXPECTED = 'Expected a finite number, or a dict with one under "score".'
 _RESERVED = {"score", "feedback", "error", "behavior", "category"}

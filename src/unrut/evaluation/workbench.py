@@ -19,9 +19,11 @@ from unrut.evaluation.agent_command import locate, own_script, with_interpreter
 from unrut.evaluation.agent_usage import read_usage
 from unrut.evaluation.bundle import Bundle
 from unrut.evaluation.evaluator import terms_of
-from unrut.evaluation.sandbox import NotLoaded, Outcome, Sandbox, Terms, open_sandbox
+from unrut.evaluation.job import Outcome
+from unrut.evaluation.sandbox import Sandbox, open_sandbox
 from unrut.evaluation.scratch import Scratch
 from unrut.evaluation.snapshot import Snapshot, Unfit, lay_out
+from unrut.evaluation.terms import NotLoaded, Terms
 from unrut.evaluation.waiting import to_the_end
 
 # Takes a file for standard input, any variables, and the words. One stream keeps output and errors in their order.
@@ -55,12 +57,17 @@ async def open_workbench(
     """Start a sandbox that cannot see `hidden`, for up to `parallel` tools at once and any number of agents."""
     terms = terms_of(config.actor_grants, bundle, hidden, section="actor")
     words: Sequence[str] = ()
-    if config.actor.command:
+    program = _LAUNCHER[0]
+    if config.actor.command and terms.container:
+        words = with_interpreter(config.actor.command, terms.python)
+        if words[0] != bundle.entry:
+            program = words[0]  # Only the container can tell whether it is there.
+    elif config.actor.command:
         command = locate(config.actor.command, terms.python, own=bundle.entry)
         terms, words = replace(terms, read=[*terms.read, *command.needs]), command.words
     async with AsyncExitStack() as stack:
         try:
-            sandbox = await stack.enter_async_context(open_sandbox(terms, partial(_install, bundle)))
+            sandbox = await stack.enter_async_context(open_sandbox(terms, partial(_install, bundle, program)))
         except NotLoaded as error:
             raise ConfigError(f"The actor's sandbox could not be started.\n{_shown(str(error), terms, {})}") from None
         scripts = sandbox.files.with_name(_SCRIPT_FOLDER)
@@ -142,9 +149,9 @@ class Workbench:
         return Observation(text=text, changes={**{name: None for name in before if name not in after.files}, **written})
 
 
-def _install(bundle: Bundle, folder: Path) -> Mapping[str, object]:
+def _install(bundle: Bundle, program: str, folder: Path) -> Mapping[str, object]:
     bundle.unpack(folder.with_name(_SCRIPT_FOLDER))
-    return {"command": _LAUNCHER}
+    return {"command": [program]}
 
 
 def _shown(output: str, terms: Terms, places: Mapping[str, str]) -> str:

@@ -79,6 +79,8 @@ class EvaluatorConfig(Section):
     """Grant: more files and folders to read."""
     python: Location | None = None
     """Grant: another Python interpreter or virtual environment."""
+    container: Command | None = None
+    """A container command to run every sandbox in, the actor's too. It must mount `{folder}` at the same path."""
 
     @model_validator(mode="before")
     @classmethod
@@ -99,6 +101,8 @@ class EvaluatorConfig(Section):
             raise ValueError('"kind: environment" needs a "file" that defines make_env(problem)')
         if (self.kind == "judge" or self.panel) and not self.rubric:
             raise ValueError('a judge needs a "rubric"')
+        if self.container and self.requirements:
+            raise ValueError('"requirements" are not installed in a "container": put them in its image')
         return self
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import landlock, linux, mounts, policy, seccomp
+from . import landlock, linux, mounts, policy, seccomp, view
 
 LARGEST_FILE = 2**30
 
@@ -22,7 +22,11 @@ class Confinement:
         self._memory: int = settings["memory"]
         self._landlock = landlock.version()
         hidden = [Path(path).resolve() for path in settings["hidden"]]
-        self.private_mounts = mounts.enter(root, hidden)
+        names = policy.names(map(Path, settings["read"]))
+        self._root, self._home = root, Path(settings["home"])
+        self._rules = policy.rules(names, [*hidden, root])
+        self._view = not self._landlock and view.enter(root, self._rules, names)
+        self.private_mounts = self._view or mounts.enter(root, hidden)
         linux.drop_privileges()
         try:
             seccomp.restrict(network=self._network, unix_sockets=self._landlock >= landlock.UNIX_SOCKETS)
@@ -30,7 +34,6 @@ class Confinement:
         except OSError:
             self._seccomp = False
         if self._landlock:
-            self._rules = policy.rules(map(Path, settings["read"]), [*hidden, root])
             self._rules.append((settings["home"], landlock.READ))
             own = [(str(root), landlock.EVERYTHING)]
             if self.private_mounts:
@@ -47,6 +50,9 @@ class Confinement:
             _limit(resource.RLIMIT_DATA, pages_loaded * resource.getpagesize() + self._memory)
         if self._landlock:
             landlock.restrict([*self._rules, (scratch, landlock.EVERYTHING)], network=self._network)
+        elif self._view:
+            view.narrow(self._root, self._home, Path(scratch))
+            linux.drop_privileges()
 
     @property
     def mechanisms(self) -> list[str]:
@@ -54,6 +60,7 @@ class Confinement:
             "process": True,
             "resource limits": True,
             "Landlock": self._landlock,
+            "namespaces in place of Landlock": self._view,
             "seccomp": self._seccomp,
             "read-only mounts": self.private_mounts,
         }
@@ -63,7 +70,7 @@ class Confinement:
     def gaps(self) -> list[str]:
         abi, mounted = self._landlock, self.private_mounts
         possible = {
-            "read your files, the run folder, and the keys that your other processes hold": not abi,
+            "read your files, the run folder, and the keys that your other processes hold": not (abi or self._view),
             "change or delete your files": not abi and not mounted,
             "empty your files": 0 < abi < landlock.TRUNCATION and not mounted,
             "change the modes and times of your files, and use the machine's shared memory": abi and not mounted,

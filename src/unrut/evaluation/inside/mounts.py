@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from . import processes
 from .linux import call
 
 SHARED_MEMORY = Path("/dev/shm")
@@ -22,15 +23,7 @@ _MOUNT_SETATTR, _AT_FDCWD, _AT_RECURSIVE, _READ_ONLY = 442, -100, 0x8000, 1
 
 def enter(writable: Path, hidden: Sequence[Path]) -> bool:
     """Enter the view if that is possible, and say whether it was."""
-    # Some systems allow the first step and refuse the next, and there is no way back. So a child tries first.
-    scout = os.fork()
-    if scout == 0:
-        try:
-            _enter(writable, hidden)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    if os.waitpid(scout, 0)[1] != 0:
+    if not processes.succeeds(lambda: _enter(writable, hidden)):
         return False
     _enter(writable, hidden)
     return True
@@ -44,15 +37,25 @@ def clear_shared_memory(before: float) -> None:
                 path.unlink()
 
 
-def _enter(writable: Path, hidden: Sequence[Path]) -> None:
+def separate() -> None:
+    """Take mounts and shared memory of this process's own, by its privileges or else in a user namespace."""
     try:
         call("unshare", _NEW_MOUNTS | _NEW_IPC)
     except PermissionError:
-        user, group = os.geteuid(), os.getegid()
-        call("unshare", _NEW_USERS | _NEW_MOUNTS | _NEW_IPC)
-        Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+        separate_as(os.geteuid())
+
+
+def separate_as(inner_user: int) -> None:
+    """Likewise, always in a new user namespace, where this process's user has the given number."""
+    user, group = os.geteuid(), os.getegid()
+    call("unshare", _NEW_USERS | _NEW_MOUNTS | _NEW_IPC)
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"{inner_user} {user} 1")
+    Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+
+
+def _enter(writable: Path, hidden: Sequence[Path]) -> None:
+    separate()
     _change(Path("/"), add=_READ_ONLY, flags=_AT_RECURSIVE)
     call("mount", bytes(writable), bytes(writable), None, _BIND, None)
     _change(writable, remove=_READ_ONLY)

@@ -23,20 +23,31 @@ _SYSTEM = {
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 
 
-def rules(granted: Iterable[Path], hidden: Iterable[Path]) -> list[tuple[str, int]]:
-    """The system, the interpreter with its packages, and what was granted, all without what is hidden."""
-    system = [path for folder, names in _SYSTEM.items() for name in names.split() for path in Path(folder).glob(name)]
-    python = [Path(path) for path in (sys.prefix, sys.base_prefix, *sys.path)]
-    # An editable install puts a whole project on the path, and a project's keys are in its .env.
-    keys = [path for folder in python for path in folder.glob(".env*") if path.is_file()]
-    closed = _real([*hidden, *keys])
-    readable = _real([*system, *python, Path(sys.executable), *granted])
+def names(granted: Iterable[Path]) -> list[Path]:
+    """The system, the interpreter with its packages, and what was granted, by paths that may lead through links."""
+    system = [path for folder, globs in _SYSTEM.items() for glob in globs.split() for path in Path(folder).glob(glob)]
+    return [*system, *_python(), Path(sys.executable), *granted]
+
+
+def key_files(python: Iterable[Path]) -> list[Path]:
+    """An editable install puts a whole project on the path, and a project's keys are in its .env."""
+    return [path for folder in python for path in folder.glob(".env*") if path.is_file()]
+
+
+def rules(named: Iterable[Path], hidden: Iterable[Path]) -> list[tuple[str, int]]:
+    """What is named and the usual devices, without what is hidden."""
+    closed = _real([*hidden, *key_files(_python())])
+    readable = _real(named)
     outermost = [path for path in readable if readable.isdisjoint(path.parents)]
     gpus = map(str, Path("/dev").glob("nvidia*")) if os.environ.get("CUDA_VISIBLE_DEVICES") else ()
     return [
         *(rule for path in outermost for rule in _around(path, closed)),
         *((path, landlock.USE_BY_NAME) for path in (*_DEVICES, *gpus, str(SHARED_MEMORY))),
     ]
+
+
+def _python() -> list[Path]:
+    return [Path(path) for path in (sys.prefix, sys.base_prefix, *sys.path)]
 
 
 def _real(paths: Iterable[Path]) -> set[Path]:

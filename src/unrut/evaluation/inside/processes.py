@@ -24,6 +24,18 @@ def fork(body: Callable[[], object]) -> int:
         os._exit(1)
 
 
+def succeeds(step: Callable[[], object]) -> bool:
+    """Try a step in a child. Some systems allow its first part and refuse the next, and there is no way back."""
+    scout = os.fork()
+    if scout == 0:
+        try:
+            step()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(scout, 0)[1] == 0
+
+
 class Bell:
     """A file that becomes readable when a child ends."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import importlib.machinery
 import importlib.util
 import inspect
@@ -54,6 +55,23 @@ def _check_command(words: list[str]) -> None:
         source = Path(script).read_bytes()
         if Path(found).samefile(sys.executable):
             compile(source, script, "exec", dont_inherit=True)
+        if found == sys.executable:  # Another link to the same program may have other packages.
+            _check_imports(ast.parse(source), Path(script).resolve().parent)
+
+
+def _check_imports(script: ast.Module, folder: Path) -> None:
+    """Look for the imports that a script opens with. Later ones may rest on what it does, such as changing its path."""
+    for statement in script.body[1 if ast.get_docstring(script) else 0 :]:
+        if isinstance(statement, ast.Import):
+            modules = [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+            modules = [statement.module]
+        else:
+            return
+        for name in (module.partition(".")[0] for module in modules):
+            beside = importlib.machinery.PathFinder.find_spec(name, [str(folder)])
+            if not (name in sys.modules or beside or importlib.util.find_spec(name)):
+                raise Unloadable(f"No module named {name!r}, which its script imports.")
 
 
 def _execute(words: list[str], _answer: int) -> None:

@@ -18,10 +18,11 @@ _GRACE = 1.0
 
 
 def main() -> None:
-    root, control = Path(sys.argv[1]), socket.socket(fileno=int(sys.argv[2]))
+    manner, root, control = sys.argv[1], Path(sys.argv[2]), socket.socket(fileno=int(sys.argv[3]))
     control.set_inheritable(False)
     # Ray kills a worker's children when it exits, and this process has work to do after that.
-    if os.fork():
+    # But a container ends with its first process.
+    if manner == "detach" and os.fork():
         os._exit(0)
     linux.adopt_orphans()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

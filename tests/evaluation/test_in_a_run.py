@@ -1,0 +1,55 @@
+"""What an evaluator's faults and verdicts come to in a whole run."""
+
+import pytest
+
+from tests.cohorts import prompts
+from tests.evaluation.harness import bubblewrap, task
+from unrut import ConfigError
+from unrut.evaluation.inside import landlock
+
+ONCE = {"cohort.size": 1, "budget.attempts": 1}
+
+
+def replying(code):
+    return lambda _: f"```python\n{code}\n```"
+
+
+@pytest.mark.parametrize(
+    ("source", "container", "reason"),
+    [
+        ("def evaluate(path:", None, "SyntaxError"),
+        ("import absent_package", None, "absent_package"),
+        ("evaluate = len", ["false"], "evaluator.container"),
+    ],
+)
+def test_an_evaluator_that_cannot_load_costs_no_call(play, tmp_path, source, container, reason):
+    task(tmp_path, source)
+    requests = []
+    with pytest.raises(ConfigError, match=reason):
+        play(requests.append, {"evaluator.container": container})
+    assert not requests
+
+
+def test_an_error_beside_a_zero_score_is_a_failure_that_reaches_the_reflection(play, tmp_path):
+    task(tmp_path, "def evaluate(path): return {'score': 0, 'error': 'circles overlap'}")
+    result, _ = play(replying("N = 1"), ONCE | {"budget.attempts": 2})
+    assert (result.attempts[0].status, result.attempts[0].score, result.best) == ("error", None, None)
+    assert "circles overlap" in prompts(result, "reflector")[0][1]
+
+
+@pytest.mark.skipif(not landlock.version(), reason="needs Landlock")
+def test_a_candidate_cannot_open_its_own_runs_journal_even_under_a_granted_path(play, tmp_path):
+    journal = tmp_path / "run" / "journal.sqlite"
+    reads = replying(f"SCORE = len(open('{journal}', 'rb').read())")
+    result, _ = play(reads, ONCE | {"evaluator.read": [str(tmp_path)]}, out=journal.parent)
+    assert journal.exists()
+    assert result.attempts[0].status == "error"
+    assert "evaluator.read" in result.attempts[0].feedback
+
+
+def test_a_run_is_scored_in_the_container_and_records_it(play):
+    container = [*bubblewrap(), "--hostname", "boxed"]
+    reply = replying("import os\nSCORE, FEEDBACK = 1, os.uname().nodename")
+    result, _ = play(reply, ONCE | {"evaluator.container": container})
+    assert result.best.feedback == "boxed"
+    assert result.isolation.mechanisms[0].startswith("container (")
