@@ -92,7 +92,7 @@ def test_a_folder_that_holds_a_run_or_has_a_driver_is_refused(play, tmp_path):
         play(plodding, out=tmp_path / "run")
     assert unrut.load(tmp_path / "run") == result
 
-    with RunFolder(tmp_path / "busy").driving(new=True), pytest.raises(unrut.ConfigError, match="driven .* resume`"):
+    with RunFolder(tmp_path / "busy").driving(new=True), pytest.raises(unrut.ConfigError, match=r"driven .* resume`"):
         play(plodding, out=tmp_path / "busy")
 
 
