@@ -21,7 +21,7 @@ from unrut.orchestrator.controller import decide
 from unrut.orchestrator.dealing import needs_plan
 from unrut.orchestrator.dispatch import Dispatcher
 from unrut.orchestrator.gate import Gate
-from unrut.orchestrator.pacing import ending, is_closed, may_begin
+from unrut.orchestrator.pacing import STOPPED_BY_USER, ending, is_closed, may_begin
 from unrut.orchestrator.phases import open_problem, recheck
 from unrut.orchestrator.planning import plan
 from unrut.orchestrator.readings import Reader, reading_is_due
@@ -86,7 +86,7 @@ class Driver:
     def _turn(self) -> None:
         for command in self._folder.drain():
             if command.id not in self._state.obeyed and obey(command, self._recorder) and command.action == "stop":
-                self.interrupt(RunEnded(state="finished", reason="The user asked the run to stop."))
+                self._stop(RunEnded(state="finished", reason=STOPPED_BY_USER), Denied)
         for search in [search for search in self._state.open.values() if is_closed(self._state, search)]:
             self._recorder.record(ProblemClosed(problem=search.problem))
             self._spawn("last reading", search.problem, partial(self._read_last, search))

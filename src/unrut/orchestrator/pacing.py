@@ -9,6 +9,7 @@ from unrut.core.text import count
 from unrut.orchestrator.budget import can_begin, spent_reason
 from unrut.orchestrator.polish import polish_awaits_reading
 
+STOPPED_BY_USER = "The user asked the run to stop."
 _FEWEST_UNUSABLE = 8
 _SMALL_COHORT = 16
 
