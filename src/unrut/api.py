@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from unrut.archive.export import Result, read_result
+from unrut.archive.export import Result, read_result, write_best
 from unrut.archive.folder import RunFolder
 from unrut.cluster.driving import drive
 from unrut.cluster.mirror import mirrored
@@ -88,6 +88,8 @@ def resume(
         is_complete = past.ended and past.ended.state == "finished" and ending(past) and config == past.config
         if not is_complete:
             _carry_out(Charter.read(config, evaluator, past), folder, past, address, progress)
+        elif not folder.best.exists():  # A full disk may have kept it from being written.
+            write_best(folder, past)
     return _outcome(folder, progress)
 
 
