@@ -199,6 +199,16 @@ def test_a_config_passes_through_and_its_roles_still_inherit():
     assert load_config(config, {"model.temperature": 0.1}).model_for("reflector").temperature == 0.1
 
 
+@pytest.mark.parametrize(
+    ("text", "given", "advice"),
+    [("llm: {}", "run.yaml", "--from"), ("extend: a.yaml", "run.yaml", '"extends"'), ("{}", "", "Its config is")],
+)
+def test_a_newcomers_slip_is_pointed_the_right_way(text, given, advice, tmp_path):
+    (tmp_path / "run.yaml").write_text(text)
+    with pytest.raises(ConfigError, match=advice):
+        load_config(tmp_path / given)
+
+
 def test_a_missing_file_is_named():
     with pytest.raises(ConfigError, match=r"nowhere\.yaml: cannot be read"):
         load_config("nowhere.yaml")

@@ -30,6 +30,22 @@ def test_an_evaluator_that_cannot_load_costs_no_call(play, tmp_path, source, con
     assert not requests
 
 
+@pytest.mark.parametrize(("imports", "state"), [("import absent", "failed"), ("exec(open(path).read())", "finished")])
+def test_a_package_that_the_evaluator_lacks_costs_no_call_unlike_one_that_the_start_lacks(
+    play, tmp_path, imports, state
+):
+    task(tmp_path, f"def evaluate(path):\n    {imports}\n    return 1")
+    (tmp_path / "start.py").write_text("import absent")
+    result, server = play(replying("N = 1"), ONCE | {"task.initial": tmp_path / "start.py"})
+    assert (result.state, bool(server.requests)) == (state, state == "finished")
+    assert ("evaluator.requirements" in result.stop_reason) == (state == "failed")
+
+
+def test_a_name_that_an_ensemble_overrides_is_pointed_out(play):
+    result, _ = play(replying("SCORE = 1"), ONCE | {"model.ensemble": ["openai/other"]})
+    assert any("openai/scripted is never called" in note for note in result.notes)
+
+
 def test_an_error_beside_a_zero_score_is_a_failure_that_reaches_the_reflection(play, tmp_path):
     task(tmp_path, "def evaluate(path): return {'score': 0, 'error': 'circles overlap'}")
     result, _ = play(replying("N = 1"), ONCE | {"budget.attempts": 2})

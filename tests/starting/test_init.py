@@ -56,7 +56,8 @@ database: {num_islands: 3}
 }
 SHINKA = {
     "initial.py": PROGRAM,
-    "run_evo.py": "text = 'Raise it.'\nEvolutionConfig(task_sys_msg=text, llm_models=['claude-x'], num_generations=3)",
+    "run_evo.py": "text = 'Raise it.'\nEvolutionConfig(task_sys_msg=text, llm_models=['claude-x'], num_generations=3)"
+    "\nmax_api_costs = 20",
     "evaluate.py": """
 import argparse
 from shinka.core import run_shinka_eval
@@ -122,7 +123,7 @@ def test_another_tools_task_is_adopted_unchanged(files, scores, tmp_path):
     assert not any("PRIVATE" in request.text for request in server.requests)
     assert not any(b"sk-planted" in path.read_bytes() for path in (tmp_path / "task").rglob("*") if path.is_file())
     assert models == ({"openai/a", "openai/b"} if files is OPENEVOLVE else {"anthropic/claude-x"})
-    assert ("database.num_islands" in said) == (files is OPENEVOLVE)
+    assert ("database.num_islands" if files is OPENEVOLVE else "set budget.usd to 20") in said
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,16 @@ _DEEPEST_EXTENSION = 5
 _UNSPELLABLE = "this locale cannot spell the name {}. Set PYTHONUTF8=1, or rename it."
 
 
-def load_config(source: str | Path | Mapping[str, Any] | Config, overrides: Mapping[str, Any] | None = None) -> Config:
+def load_config(
+    source: str | Path | Mapping[str, Any] | Config,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    under: Config | None = None,
+) -> Config:
     """Read and check a config, or raise a `ConfigError` with one line for each thing that is wrong.
 
     `overrides` maps dotted keys to values that replace what stood there; None unsets. Paths in a file are relative to
-    the file, and all others to the working directory.
+    the file, and all others to the working directory. `source` lies over `under` as over a file that it extends.
     """
     if isinstance(source, str | Path):
         file = Path(source).expanduser()
@@ -31,6 +36,7 @@ def load_config(source: str | Path | Mapping[str, Any] | Config, overrides: Mapp
         name, folder, document = "config", Path.cwd(), Document(_plain(source, ()), {})
 
     data = _with_bases(document.data, name, folder, (folder / Path(name).name,))
+    data = _laid_over(_plain(under, ()), data) if under else data
     changes = {tuple(key.split(".")): value for key, value in (overrides or {}).items()}
     if ("model", "name") in changes:
         changes = {("model", "ensemble"): None, **changes}
@@ -89,10 +95,14 @@ def _laid_over(under: Any, over: Any) -> Any:
 
 
 def _read_file(file: Path) -> Document:
+    if (file / "run.yaml").is_file():
+        raise ConfigError(f"{file} is a folder. Its config is {file / 'run.yaml'}.")
     document = read_yaml(read_text(file, limit=SIZE_LIMIT), str(file))
     if not isinstance(document.data, dict):
         found = "is empty" if document.data is None else "is not a mapping of keys to values"
         raise ConfigError(f"{file}: {found}. A config has the keys task, evaluator, model and budget.")
+    if "task" not in document.data and {"llm", "evo_config"} & document.data.keys():
+        raise ConfigError(f"{file} is written for another tool. Adopt its task: unrut init DIR --from {file.parent}")
     return document
 
 

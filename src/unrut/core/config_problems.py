@@ -100,7 +100,7 @@ def _unknown_key(path: KeyPath) -> str:
     if key in keys_at(()) or (homes and _closest(key, keys, cutoff=0.8) is None):
         places = " or ".join(f'under "{home}"' for home in homes) or "at the top level"
         advice = f"It belongs {places}."
-    elif closest := _closest(key, keys):
+    elif closest := _closest(key, keys if parent else [*keys, "extends"]):
         advice = f'Did you mean "{closest}"?'
     else:
         advice = f"The keys here are {', '.join(keys)}."
@@ -112,7 +112,7 @@ def _bad_value(path: KeyPath, details: Sequence[ErrorDetails]) -> str:
     if first["type"] == "missing":
         keys = keys_at(path)
         return f'"{name}" is missing.' + (
-            f" It takes {', '.join(keys[:5])}{', ...' * (len(keys) > 5)}." if keys else ""
+            f" It takes {', '.join(keys[:5])}{' and more' * (len(keys) > 5)}." if keys else ""
         )
     if first["type"] == "value_error":
         return f'"{name}": {first["ctx"]["error"]}.'

@@ -1,5 +1,7 @@
 """A run's standing in a few lines and a table, as `unrut status` prints it and as a run ends."""
 
+from collections import Counter
+
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -49,6 +51,8 @@ def _facts(result: Result) -> list[str]:
     else:
         start = f", from a baseline of {words.score(result.baseline.score)}" if result.baseline else ""
         facts = [f"Best score {words.score(result.best.score)} by {result.best.id}{start}. Spent: {cost}."]
+    if failures := Counter(it.status.replace("_", " ") for it in result.attempts if it.status != "ok"):
+        facts.append(f"Without a score: {', '.join(f'{n:,} {status}' for status, n in failures.most_common())}.")
     if result.best and result.best.judged:
         facts.append("Scores are a model judge's opinion, not a measurement.")
     if result.false_positive_rate is not None:

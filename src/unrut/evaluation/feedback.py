@@ -43,7 +43,7 @@ def with_hints(text: str, terms: Terms) -> str:
         "Beyond those and the system's files, it can read only what evaluator.read grants.",
         _NO_VARIABLE: "The sandbox has only the environment variables that evaluator.env grants.",
         _NO_PACKAGE: "The sandbox has only the modules in evaluator.folder and the packages of its interpreter, "
-        "which evaluator.python chooses.",
+        "which evaluator.python chooses, and of evaluator.requirements.",
         _NO_MEMORY: f"The memory limit is {terms.megabytes:,} MB (evaluator.memory).",
     }
     notes = "\n".join(hint for sign, hint in hints.items() if hint and sign.search(text))

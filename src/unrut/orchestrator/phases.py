@@ -12,6 +12,7 @@ from unrut.core.search import Search
 from unrut.core.task import Task
 from unrut.orchestrator.dispatch import Dispatcher
 from unrut.orchestrator.findings import unrepeated
+from unrut.orchestrator.preflight import refuse_a_broken_evaluator
 
 
 async def open_problem(problem: str, task: Task, starts: Mapping[str, Artifact], dispatcher: Dispatcher) -> None:
@@ -22,6 +23,8 @@ async def open_problem(problem: str, task: Task, starts: Mapping[str, Artifact],
         return await dispatcher.perform(brief.position, partial(assess, brief, Draft(artifact=artifact)))
 
     baseline = await scored("initial", task.initial) if task.initial else None
+    if baseline:
+        refuse_a_broken_evaluator(dispatcher.recorder.state.config, task, baseline.verdict)
     own = {name: await scored(f"initial-{name}", files) for name, files in starts.items()}
     dispatcher.recorder.record(ProblemOpened(problem=problem, task=task, baseline=baseline, starts=own))
 

@@ -3,13 +3,16 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from unrut.core.config import Config
 from unrut.core.errors import ConfigError
 from unrut.core.problem import Problem
+from unrut.core.records import Verdict
 from unrut.core.state import RunState
+from unrut.core.task import Task
 from unrut.core.text import clip
 from unrut.evaluation.bundle import Bundle
 from unrut.orchestrator.amendments import differences
@@ -26,6 +29,8 @@ def warnings_for(config: Config) -> list[str]:
                 f"budget.{unit} is {limits[unit]}, less than one attempt for each of the {size} lineages. "
                 "Some will never run: raise it, or lower cohort.size."
             )
+    if (model := config.model).ensemble and model.name not in {member.name for member in model.members}:
+        warnings.append(f"{model.name} is never called, since model.ensemble takes the place of model.name.")
     if config.instrument.embedder and not config.instrument.cut:
         warnings.append(
             "The default cut was measured with the default embedder. To find the one for yours, give "
@@ -35,6 +40,16 @@ def warnings_for(config: Config) -> list[str]:
         for name in sorted({judge.name for judge in config.judges} & {actor.name for actor in config.actors}):
             warnings.append(f"{name} judges its own work, and models favour their own. Give roles.judge another model.")
     return warnings
+
+
+def refuse_a_broken_evaluator(config: Config, task: Task, baseline: Verdict) -> None:
+    """An import in the body of `evaluate` is first tried on the starting program, and no candidate could mend it."""
+    if not config.evaluator.file or len(task.initial or ()) != 1:  # One of several files may be what it imports.
+        return
+    last_frame = rf'File "[^"]*\b{re.escape(config.evaluator.file.name)}", line .*\n(    .*\n)*ModuleNotFoundError'
+    if re.search(last_frame, baseline.feedback):
+        advice = "Install it, or list it in evaluator.requirements."
+        raise ConfigError(f"The evaluator lacks a package. {advice}\n{baseline.feedback}")
 
 
 def digests_of(bundle: Bundle, problems: Mapping[str, Problem]) -> dict[str, str]:

@@ -6,24 +6,22 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from unrut.cohort.brief import Brief, Exhibit
 from unrut.cohort.equipment import Equipment, open_equipment
 from unrut.cohort.intents import deal
 from unrut.core.config import Config, ModelConfig
 from unrut.core.errors import ConfigError, UnrutError
-from unrut.core.records import Message, Position, Verdict
+from unrut.core.records import Message, Verdict
 from unrut.core.text import clip, count
-from unrut.dashboard import words
 from unrut.evaluation.cases import Cases
 from unrut.metrics.encoders import encoder_for, near_duplicates
 from unrut.models.errors import ContextOverflow, Refused, Unavailable
 from unrut.models.local import LocalModel
 from unrut.orchestrator.charter import Charter
+from unrut.orchestrator.preflight import refuse_a_broken_evaluator
 from unrut.orchestrator.runtime import local_models
+from unrut.starting.forecast import likely_cost
 
 _SMALL_CALL = 16
-_BYTES_PER_TOKEN = 4
-_USUAL_REPLY = 1_500
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,10 @@ async def check(charter: Charter) -> AsyncIterator[Finding]:
                 "Sandbox",
                 " ".join([", ".join(isolation.mechanisms) + ".", *isolation.gaps]),
             )
-            verdict = await _score_the_start(charter, equipment)
-            yield _of_the_start(verdict)
+            yield _of_the_start(await _score_the_start(charter, equipment))
             for model in {(it.name, it.api_base): it for it in config.models}.values():
                 yield await _try(model, equipment, local)
-            yield Finding("ok", "Cost", _likely_cost(charter, equipment, verdict))
+            yield Finding("ok", "Cost", likely_cost([charter], equipment.client))
     finally:
         await asyncio.gather(*(model.close() for model in local.values()))
     for finding in (*_of_the_intents(config), *_of_the_method(charter)):
@@ -60,16 +57,18 @@ async def check(charter: Charter) -> AsyncIterator[Finding]:
 async def _score_the_start(charter: Charter, equipment: Equipment) -> Verdict | None:
     if not (charter.task.initial and equipment.evaluator):
         return None
-    return await equipment.evaluator.evaluate(
-        charter.task.initial, Cases.of(next(iter(charter.problems.values()), None))
-    )
+    cases = Cases.of(next(iter(charter.problems.values()), None))
+    verdict = await equipment.evaluator.evaluate(charter.task.initial, cases)
+    refuse_a_broken_evaluator(charter.config, charter.task, verdict)
+    return verdict
 
 
 def _of_the_start(verdict: Verdict | None) -> Finding:
     if verdict is None:
         return Finding("ok", "Evaluator", "It loads. There is no starting program for it to score.")
     if verdict.score is None:
-        return Finding("warning", "Evaluator", f"The starting program fails: {clip(verdict.feedback, 1_500)}")
+        why = clip(verdict.feedback, 1_500)
+        return Finding("warning", "Evaluator", f"The starting program fails, by its fault or the evaluator's: {why}")
     return Finding("ok", "Evaluator", f"The starting program scores {verdict.score:.10g}.")
 
 
@@ -82,30 +81,6 @@ async def _try(model: ModelConfig, equipment: Equipment, local: dict[str, LocalM
     except (UnrutError, Unavailable, ContextOverflow, Refused) as error:
         return Finding("error", "Model", str(error))
     return Finding("ok", "Model", f"{model.name} answers.")
-
-
-def _likely_cost(charter: Charter, equipment: Equipment, verdict: Verdict | None) -> str:
-    """From the first prompt's size. A later one also holds the last failure, and a reply is guessed at."""
-    config, task = charter.config, charter.task
-    if config.actor.kind == "command":
-        return "Unknown: a command agent pays for its own calls."
-    start = Exhibit.of(task.initial, verdict) if verdict else None
-    brief = Brief(position=Position(epoch=0, lineage="L1", attempt=1), task=task, best=start)
-    actor = config.model_for("actor")
-    reply = min(actor.max_tokens or _USUAL_REPLY, _USUAL_REPLY)
-    prompt = (
-        sum(len(it.content.encode()) for it in equipment.prompts.messages("actor", brief)) // _BYTES_PER_TOKEN + reply
-    )
-    steps = config.actor.steps / 2 if config.actor.kind == "react" or config.evaluator.kind == "environment" else 1
-    calls = steps + bool(config.cohort.memory or config.controller.questions) + (3 if config.judges else 0)
-    price = equipment.client.price(actor)
-    each = {"attempts": 1, "calls": calls, "tokens": calls * (prompt + reply)}
-    each["usd"] = calls * (prompt * price.input + reply * price.output) / 1e6 if price else 0
-    fits = [limit / each[unit] for unit, limit in config.budget.limits.items() if each.get(unit)]
-    attempts = max(1, int(min(fits, default=100)))
-    total = f"{round(attempts * calls):,} calls, {round(attempts * each['tokens'], -3):,.0f} tokens"
-    dollars = words.dollars(attempts * each["usd"]) if price else "an unknown price"
-    return f"Roughly {total} and {dollars} for {count(attempts, 'attempt')}, if a reply takes {reply:,} tokens."
 
 
 def _of_the_intents(config: Config) -> Iterator[Finding]:

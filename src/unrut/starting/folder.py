@@ -51,6 +51,10 @@ def from_peer(folder: Path, source: Path) -> list[str]:
         )
     if (theirs := adoption.settings).path and theirs.left:
         notes.append(f"These settings of {theirs.path.name} have no meaning here: {', '.join(theirs.left)}.")
+    if cap := adoption.dollar_cap:
+        notes.append(f"No dollar cap is set, as one needs each model's price. To keep theirs, set budget.usd to {cap}.")
+    if "ensemble" in adoption.config["model"]:
+        notes.append("To use one model, replace model.ensemble with model.name.")
     if adoption.config["task"]["prompt"] == NO_TEXT:
         notes.append("No task text was found. Describe the task in task.prompt.")
     if "requirements.txt" in kept:

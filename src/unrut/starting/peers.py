@@ -56,9 +56,12 @@ class Adoption:
     config: dict[str, Any]
     settings: Settings
     adapter_settings: dict[str, Any] = field(default_factory=dict)
+    dollar_cap: float | None = None
 
 
 def read_peer(folder: Path) -> Adoption:
+    if not folder.is_dir():
+        raise ConfigError(f"{folder} is not a folder. --from takes the one that holds the program and the evaluator.")
     if program := _only(folder, "initial_program.*", "init_program.*"):
         return _openevolve(folder, program)
     if (program := _only(folder, "initial.*")) and (folder / "evaluate.py").is_file():
@@ -125,7 +128,7 @@ def _shinka(folder: Path, program: Path) -> Adoption:
         "model": _model(members) | {"max_tokens": setting("llm_kwargs.max_tokens")},
         "budget": {"attempts": setting("num_generations") or 100},
     }
-    return Adoption("shinka", config, settings)
+    return Adoption("shinka", config, settings, dollar_cap=setting("max_api_costs"))
 
 
 def _shinka_model(name: str) -> dict[str, Any]:
