@@ -12,11 +12,12 @@ from unrut.orchestrator.foreground import run_in_foreground
 from unrut.orchestrator.launch import Launch
 from unrut.orchestrator.log import json_log
 from unrut.orchestrator.recorder import Observer
+from unrut.orchestrator.venue import open_venue
 
 
 def drive(charter: Charter, folder: RunFolder, *, past: RunState | None, address: str | None, progress: bool) -> None:
     """The caller holds the folder's lock."""
-    launch = Launch(charter, past, address)
+    launch = Launch(charter, past, open_venue([charter.config], address))
     with ExitStack() as views:
         observers: list[Observer] = [views.enter_context(json_log(folder.log)), partial(save_plan, folder)]
         if progress:

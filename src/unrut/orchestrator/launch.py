@@ -9,7 +9,6 @@ from typing import Any
 from unrut.archive.export import write_best
 from unrut.archive.folder import RunFolder
 from unrut.archive.journal import Journal
-from unrut.core.errors import ConfigError
 from unrut.core.events import Noted, Resumed, RunEnded, RunStarted
 from unrut.core.state import RunState
 from unrut.core.text import from_system
@@ -17,31 +16,28 @@ from unrut.metrics.reading import Instrument
 from unrut.orchestrator.amendments import consequences
 from unrut.orchestrator.charter import Charter
 from unrut.orchestrator.driver import Driver
-from unrut.orchestrator.ray_pool import ray_runtime
 from unrut.orchestrator.recorder import Observer, Recorder
-from unrut.orchestrator.runtime import Runtime, inline_runtime
+from unrut.orchestrator.runtime import Venue
 from unrut.orchestrator.worker import Setup
 
 
 class Launch:
-    """A new run, or the rest of the one whose state is `past`, on the Ray at `address` or else on one of its own."""
+    """A new run, or the rest of the one whose state is `past`."""
 
-    def __init__(self, charter: Charter, past: RunState | None, address: str | None) -> None:
-        if address and charter.config.runtime != "ray":
-            raise ConfigError("An address is for Ray, so remove `runtime: inline`.")
+    def __init__(self, charter: Charter, past: RunState | None, venue: AbstractAsyncContextManager[Venue]) -> None:
         self._charter = charter
         self._config = charter.config
         self._past = past
-        self._address = address
+        self._venue = venue
         self._starting: asyncio.Task[None] | None = None
         self._driver: Driver | None = None
         self._interrupts = 0
 
-    async def run(self, folder: RunFolder, observers: Sequence[Observer]) -> None:
+    async def run(self, folder: RunFolder, observers: Sequence[Observer]) -> RunState:
         """The caller holds the folder's lock."""
         self._starting = asyncio.current_task()
         charter = self._charter
-        async with self._runtime(Setup(charter.pack, folder.path, charter.keys)) as runtime:
+        async with self._venue as venue, venue(Setup(charter.pack, folder.path, charter.keys)) as runtime:
             warming = asyncio.to_thread(Instrument(charter.task, self._config.instrument).warm)
             isolation, _ = await asyncio.gather(runtime.start(), warming)
             with self._journal(folder, isolation=isolation) as journal:
@@ -53,6 +49,7 @@ class Launch:
                 self._driver = Driver(folder, recorder, runtime, charter)
                 await self._driver.run()
                 write_best(folder, recorder.state)
+        return recorder.state
 
     def interrupt(self) -> None:
         """The first time, let the calls in flight come in. The second time, wait for nothing."""
@@ -62,9 +59,6 @@ class Launch:
             self._driver.interrupt(ending, grace=0 if self._interrupts > 1 else None)
         elif self._starting:
             self._starting.cancel()
-
-    def _runtime(self, setup: Setup) -> AbstractAsyncContextManager[Runtime]:
-        return ray_runtime(setup, self._address) if self._config.runtime == "ray" else inline_runtime(setup)
 
     def _journal(self, folder: RunFolder, **facts: Any) -> Journal:
         facts |= {

@@ -4,8 +4,9 @@ import asyncio
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 
 from unrut.core.errors import UnrutError
 from unrut.core.events import Event
@@ -15,7 +16,7 @@ from unrut.orchestrator.placement import Resources, refuse_the_impossible, worke
 from unrut.orchestrator.ray_actors import RemoteModel, RemoteWorker
 from unrut.orchestrator.ray_connection import connection
 from unrut.orchestrator.ray_metrics import Metrics
-from unrut.orchestrator.runtime import Host, Runtime, local_models
+from unrut.orchestrator.runtime import Host, Runtime, Venue
 from unrut.orchestrator.worker import Setup, WorkerLost
 
 _SECONDS_BETWEEN_LOOKS = 2
@@ -24,12 +25,11 @@ _MOST_FAILED_STARTS = 3
 
 
 class _Pool:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, models: Mapping[str, RemoteModel]) -> None:
         self._setup = setup
+        self._models = models
         nodes = _nodes()
         refuse_the_impossible(setup.config, nodes)
-        names = local_models(setup.config)
-        self._models = {name: RemoteModel.start(name, gpus=_gpu_share(nodes, len(names))) for name in names}
         self._workers: list[RemoteWorker] = []
         self._failures: defaultdict[str, list[BaseException]] = defaultdict(list)
         self._metrics = Metrics(setup.run_folder.name)
@@ -70,8 +70,6 @@ class _Pool:
     async def close(self) -> None:
         self._following.cancel()
         await asyncio.gather(*(worker.close() for worker in self._workers))
-        for model in self._models.values():
-            model.close()
 
     async def _keep_following(self) -> None:
         while True:
@@ -98,13 +96,23 @@ class _Pool:
 
 
 @asynccontextmanager
-async def ray_runtime(setup: Setup, address: str | None) -> AsyncIterator[Runtime]:
+async def ray_venue(names: Collection[str], address: str | None) -> AsyncIterator[Venue]:
     with connection(address):
-        pool = _Pool(setup)
+        models = {name: RemoteModel.start(name, gpus=_gpu_share(_nodes(), len(names))) for name in names}
         try:
-            yield pool
+            yield partial(_ray_runtime, models)
         finally:
-            await pool.close()
+            for model in models.values():
+                model.close()
+
+
+@asynccontextmanager
+async def _ray_runtime(models: Mapping[str, RemoteModel], setup: Setup) -> AsyncIterator[Runtime]:
+    pool = _Pool(setup, models)
+    try:
+        yield pool
+    finally:
+        await pool.close()
 
 
 def _is_dead(worker: RemoteWorker) -> bool:

@@ -2,9 +2,10 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from unrut.cohort.toolkit import Answer
@@ -35,6 +36,10 @@ class Runtime(Protocol):
         """Publish the run's figures, where there is a place for them."""
 
 
+Venue = Callable[[Setup], AbstractAsyncContextManager[Runtime]]
+"""It opens the workers of one run."""
+
+
 def local_models(config: Config) -> set[str]:
     return {model.local for model in config.models if model.local}
 
@@ -62,11 +67,18 @@ class _Inline:
 
 
 @asynccontextmanager
-async def inline_runtime(setup: Setup) -> AsyncIterator[Runtime]:
-    models = {name: LocalModel(name) for name in local_models(setup.config)}
+async def inline_venue(names: Collection[str]) -> AsyncIterator[Venue]:
+    models = {name: LocalModel(name) for name in names}
+    try:
+        yield partial(_inline_runtime, models)
+    finally:
+        await asyncio.gather(*(model.close() for model in models.values()))
+
+
+@asynccontextmanager
+async def _inline_runtime(models: Mapping[str, LocalModel], setup: Setup) -> AsyncIterator[Runtime]:
     worker = Worker(setup, {name: model.generate for name, model in models.items()}, parallel=2 * cores())
-    async with AsyncExitStack() as stack:
-        for model in models.values():
-            stack.push_async_callback(model.close)
-        stack.push_async_callback(worker.close)
+    try:
         yield _Inline(worker, list(models.values()))
+    finally:
+        await worker.close()
