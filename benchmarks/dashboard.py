@@ -58,7 +58,9 @@ def make_run(folder: RunFolder, attempts: int, lineages: int) -> None:
             while decided := decide(recorder.state, search):
                 recorder.record(*decided)
             due = sorted(search.live.values(), key=lambda it: len(it.attempts))[: min(left, lineages // 4)]
-            recorder.record(*(event for it in due for event in _attempt(search, begin_attempt(search, it))))
+            recorder.record(
+                *(event for it in due for event in _attempt(search, begin_attempt(recorder.state, search, it)))
+            )
             recorder.record(_measured(search))
         recorder.record(events.RunEnded(state="finished", reason="The budget is spent."))
 

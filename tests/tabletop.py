@@ -63,7 +63,7 @@ class Tabletop:
         raise AssertionError("The controller never comes to rest.")
 
     def begin(self, lineage):
-        begun = begin_attempt(self.search, self.search.live[lineage])
+        begun = begin_attempt(self.state, self.search, self.search.live[lineage])
         self.apply(begun)
         self.briefs[begun.position.attempt_id] = brief = build_brief(self.state, begun)
         return brief

@@ -1,5 +1,6 @@
 """What a lineage may see of the others. Archived work is in no answer here unless it was revealed to that lineage."""
 
+from unrut.core.config.method import Sight
 from unrut.core.records import Attempt
 from unrut.core.search import Lineage, Search
 
@@ -22,10 +23,13 @@ def contenders(search: Search) -> dict[str, Attempt]:
     return best
 
 
-def visible_to(search: Search, lineage: Lineage) -> list[Attempt]:
-    """The attempts of other lineages that belong in this one's next brief, best first."""
+def visible_to(search: Search, lineage: Lineage, usually: Sight) -> list[Attempt]:
+    """The attempts of other lineages that belong in this one's next brief, best first.
+
+    A lineage with no intent sees what the cohort `usually` does.
+    """
     seen = [search.by_id[name] for name in lineage.revealed]
-    sees = lineage.intent.sees if lineage.intent else "nothing"
+    sees = lineage.intent.sees if lineage.intent else usually
     if lineage.line:
         seen += contenders(search).values()
     elif sees == "best":

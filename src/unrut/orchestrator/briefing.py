@@ -13,12 +13,13 @@ _MOST_UNANSWERED = 8
 _LONG_PROGRAM_LINES = 150
 
 
-def begin_attempt(search: Search, lineage: Lineage) -> AttemptBegun:
+def begin_attempt(state: RunState, search: Search, lineage: Lineage) -> AttemptBegun:
     """Fix what a lineage's next attempt sees of the others."""
     position = Position(
         problem=search.problem, epoch=lineage.epoch, lineage=lineage.id, attempt=len(lineage.attempts) + 1
     )
-    return AttemptBegun(position=position, shown=tuple(attempt.id for attempt in visible_to(search, lineage)))
+    shown = visible_to(search, lineage, state.config.cohort.sees)
+    return AttemptBegun(position=position, shown=tuple(attempt.id for attempt in shown))
 
 
 def build_brief(state: RunState, begun: AttemptBegun) -> Brief:

@@ -115,7 +115,7 @@ class Driver:
             self._spawn("plan", search.problem, partial(plan, search, self._dispatcher))
         for lineage in search.live.values():
             if may_begin(self._state, search, lineage):
-                begun = begin_attempt(search, lineage)
+                begun = begin_attempt(self._state, search, lineage)
                 self._recorder.record(begun)
                 self._spawn("attempt", begun.position.attempt_id, partial(self._attempt, begun))
 

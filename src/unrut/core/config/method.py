@@ -7,13 +7,15 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from unrut.core.config.fields import Count, Locations, Prose, Section, Share, Weight, listed
 from unrut.core.config.models import ModelConfig, Overlay, by_name
 
+Sight = Literal["nothing", "best", "portfolio"]
+
 
 class Intent(Section):
     brief: Prose
     """The direction in which this intent sends a lineage."""
     weight: Weight = 1
     """Its share of the slots, relative to the other weights."""
-    sees: Literal["nothing", "best", "portfolio"] = "nothing"
+    sees: Sight = "nothing"
     """What its lineages see of the others' work that is not archived."""
     model: Overlay | None = None
     """The actor's model for its lineages: a name, or keys that lie over those of `model`."""
@@ -49,6 +51,8 @@ class CohortConfig(Section):
     """Reflections that a lineage keeps. 0 turns reflection off."""
     intents: dict[Prose, Intent] | Literal["auto", "none"] = "auto"
     """Intents by name; `auto`, to have the `planner` model write them for each epoch; or `none`."""
+    sees: Sight = "nothing"
+    """What lineages that have no intent see of the others' work that is not archived."""
     adapt: bool = False
     """Whether weights follow results. An intent always keeps a quarter of its own."""
 
