@@ -1,16 +1,14 @@
 """A run as folders and a CSV file, for reading without unrut."""
 
-import csv
 from pathlib import Path
 
 from unrut.archive.export import AttemptResult, folder_name, read_state, result_of, write_files
 from unrut.archive.folder import RunFolder
+from unrut.archive.spreadsheet import write_csv
 from unrut.core.errors import ConfigError
 
 _COLUMNS = ("id", "problem", "epoch", "lineage", "intent", "category", "status", "score", "feedback", "reflection")
 _COSTS = ("calls", "input_tokens", "output_tokens", "usd")
-_LONGEST_CELL = 32_000
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def export_to(folder: RunFolder, target: Path) -> None:
@@ -21,7 +19,7 @@ def export_to(folder: RunFolder, target: Path) -> None:
     try:
         target.mkdir(parents=True, exist_ok=True)
         (target / "result.json").write_text(result.model_dump_json(indent=2), encoding="utf-8")
-        _write_csv(result.attempts, target / "attempts.csv")
+        write_csv(target / "attempts.csv", [(*_COLUMNS, *_COSTS), *map(_row, result.attempts)])
         for search in state.searches.values():
             root = target / folder_name(search.problem)
             write_files(search.best.artifact if search.best else None, root / "best")
@@ -40,20 +38,5 @@ def export_to(folder: RunFolder, target: Path) -> None:
         raise ConfigError(f"{target} cannot be written: {error.strerror}.") from None
 
 
-def _write_csv(attempts: list[AttemptResult], path: Path) -> None:
-    # The mark tells a spreadsheet that it is UTF-8. Quotes keep a text in one cell whatever the locale's separator.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow([*_COLUMNS, *_COSTS])
-        for attempt in attempts:
-            writer.writerow(
-                [*(_cell(getattr(attempt, it)) for it in _COLUMNS), *(getattr(attempt.usage, it) for it in _COSTS)]
-            )
-
-
-def _cell(value: object) -> object:
-    """A spreadsheet would run a text that starts like a formula. A leading apostrophe keeps it text."""
-    if not isinstance(value, str):
-        return value
-    is_risky = value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r"))
-    return ("'" if is_risky else "") + value[:_LONGEST_CELL]
+def _row(attempt: AttemptResult) -> list[object]:
+    return [*(getattr(attempt, it) for it in _COLUMNS), *(getattr(attempt.usage, it) for it in _COSTS)]

@@ -216,6 +216,42 @@ def measure(
     present(measurement, picture, as_json=as_json)
 
 
+@app.command()
+def compare(
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="One YAML file for each task.")],
+    strategies: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="Of independent, hinted, reflexion, parallel, intents, periodic and unrut (by default all), or YAML "
+            "files of settings. Each is compared with the last.",
+            show_default=False,
+        ),
+    ] = "",
+    seeds: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Runs of each strategy on each task.")] = 5,
+    sweep: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B", help="Run each strategy at each of these values.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The study's folder. Give the same one again to resume.")
+    ] = None,
+    settings: Set = None,
+    parallel: Annotated[int, typer.Option(metavar="N", min=1, max=64, help="Runs side by side.")] = 1,
+    address: Annotated[str | None, typer.Option(metavar="RAY", help="A Ray cluster: HOST:PORT or auto.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the likely cost, and run nothing.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run strategies over seeds at an equal budget, and say which differences are clear."""
+    from unrut.cli.compare import run_compare
+    from unrut.core.config_file import parse_overrides
+    from unrut.study.design import Design
+    from unrut.study.strategy import strategies_from
+
+    chosen = strategies_from([name.strip() for name in strategies.split(",") if name.strip()], sweep or [])
+    design = Design.read(configs, chosen, seeds, parse_overrides(settings or []))
+    raise typer.Exit(run_compare(design, out, address=address, parallel=parallel, dry_run=dry_run, as_json=as_json))
+
+
 def main() -> None:
     try:
         app(prog_name="unrut")

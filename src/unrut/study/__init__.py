@@ -1,0 +1,1 @@
+"""Comparing strategies over seeds at an equal budget."""

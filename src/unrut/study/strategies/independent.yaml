@@ -1,0 +1,3 @@
+# The same prompt, sampled again and again.
+extends: hinted.yaml
+cohort: {intents: none}

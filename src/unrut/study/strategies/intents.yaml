@@ -1,0 +1,2 @@
+# A cohort with intents, never restarted.
+controller: {restart: never}

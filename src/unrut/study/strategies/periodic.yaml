@@ -1,0 +1,3 @@
+# Intents, restarted on a fixed interval.
+controller:
+  restart: {every: 5}

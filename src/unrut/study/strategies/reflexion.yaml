@@ -1,0 +1,3 @@
+# One long lineage.
+cohort: {size: 1, attempts: 1e9, intents: none}
+controller: {restart: never, questions: false, polish: 0}

@@ -1,0 +1,2 @@
+# Everything: the config as it is written.
+{}

@@ -1,0 +1,172 @@
+"""`unrut compare`, against a model that writes loops unless an intent asks for something else."""
+
+import csv
+import json
+import os
+import signal
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+import unrut
+from tests.cohorts import APPROACHES, intents, kinds, program, prompts, reflecting
+from tests.scripted import Response, ScriptedServer
+from unrut.cli.main import app
+from unrut.dashboard.following import Runs
+from unrut.study.strategy import BUILT_IN
+
+SCORES = {"loop": 1, "sort": 2, "recursion": 3, "heap": 4}
+
+
+@reflecting
+def creature_of_habit(request):
+    approach = next((name for name in APPROACHES if f"APPROACH-{name}" in request.text), "loop")
+    return program(approach, SCORES[approach], request.index)
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer(creature_of_habit) as server:
+        yield server
+
+
+@pytest.fixture
+def compare(config, server, tmp_path):
+    config |= {"model": server.model, "cohort": {"size": 4, "intents": intents(*APPROACHES)}}
+    (tmp_path / "task" / "run.yaml").write_text(yaml.safe_dump(config))
+
+    def compare(*words):
+        words = ["compare", tmp_path / "task" / "run.yaml", "--out", tmp_path / "study", "--json", *words]
+        return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+    return compare
+
+
+def verdicts(said, strategy, task="task"):
+    findings = json.loads(said.stdout)["findings"]
+    return {it["measure"]: it["verdict"] for it in findings if (it["task"], it["strategy"]) == (task, strategy)}
+
+
+def test_every_strategy_gets_the_same_calls_and_does_what_its_name_says(compare, server, tmp_path):
+    said = compare("--seeds=1", "--parallel=7", "--set=budget.attempts=80")
+
+    runs = {name: unrut.load(tmp_path / "study" / "task" / name / "seed-0") for name in BUILT_IN}
+    asked = {name: [text for _, text in prompts(run, "actor")] for name, run in runs.items()}
+    assert said.exit_code == 0
+    assert {run.usage.calls for run in runs.values()} == {80}
+    assert len(server.requests) == 7 * 80
+    assert (len(asked["independent"]), len(set(asked["independent"]))) == (80, 1)
+    assert (len(asked["hinted"]), len(set(asked["hinted"]))) == (80, 4)
+    assert {it.lineage for it in runs["reflexion"].attempts} == {"L1"}
+    assert "LESSON" in asked["reflexion"][-1]
+    assert {name for name, texts in asked.items() if any("APPROACH" in it for it in texts)} == {"hinted", *BUILT_IN[4:]}
+    assert any("Work by others" in text for text in asked["parallel"])
+    assert not any("Work by others" in text for text in asked["intents"])
+    assert {name for name, run in runs.items() if "restart" in kinds(run)} == {"periodic"}
+    assert len(Runs(tmp_path / "study").names()) == 7
+    assert "An interval needs 3 seeds" in (tmp_path / "study" / "comparison.txt").read_text()
+
+
+@pytest.mark.parametrize(("direction", "verdict"), [("maximize", "worse"), ("minimize", "no clear difference")])
+def test_a_difference_is_called_only_where_there_is_one(compare, direction, verdict, tmp_path):
+    said = compare(
+        "--strategies=independent,hinted,unrut", "--seeds=3", "--parallel=9", f"--set=task.direction={direction}"
+    )
+
+    assert verdicts(said, "independent") == {"best": verdict, "good_approaches": "fewer", "concentration": "higher"}
+    assert verdicts(said, "hinted")["best"] == "no clear difference"
+    good = [run["good_approaches"] for run in json.loads(said.stdout)["runs"][:3]]
+    assert good == [int(direction == "minimize"), 2, 2]
+    assert (tmp_path / "study" / "comparison.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_run_with_no_result_ranks_last_and_gets_no_score(compare, server):
+    server.script = lambda request: creature_of_habit(request) if "APPROACH" in request.text else "I give up."
+
+    said = compare("--strategies=independent,hinted", "--seeds=3", "--parallel=6")
+
+    assert said.exit_code == 0
+    assert verdicts(said, "independent")["best"] is None
+    assert verdicts(said, "independent", task=None)["rank"] == "worse"
+
+
+@pytest.mark.parametrize("stop", ["revoked key", "Ctrl-C"])
+def test_a_study_that_was_stopped_resumes_and_buys_nothing_again(compare, server, stop, tmp_path):
+    words = ("--strategies=hinted,reflexion", "--seeds=2")
+
+    def stopping(request):
+        if request.index == 11 and stop == "Ctrl-C":
+            os.kill(os.getpid(), signal.SIGINT)
+        return Response(status=401) if request.index == 11 and stop != "Ctrl-C" else creature_of_habit(request)
+
+    server.script = stopping
+    if stop == "Ctrl-C":
+        assert compare(*words).exit_code == 130
+    else:
+        with pytest.raises(unrut.UnrutError, match=r"task, reflexion, seed 0: .*denied access"):
+            compare(*words)
+    assert "Only 1 of 4 runs" in (tmp_path / "study" / "comparison.txt").read_text()
+    resumed, again = compare(*words), compare(*words)
+
+    assert "3 of 4 runs to do" in resumed.stderr
+    assert [run["usage"]["calls"] for run in json.loads(resumed.stdout)["runs"]] == [8] * 4
+    assert len(server.requests) == 32 + (stop != "Ctrl-C")
+    assert again.stdout == resumed.stdout
+
+
+def test_runs_on_other_terms_are_never_mixed_in(compare, tmp_path):
+    words = ("--strategies=hinted", "--seeds=1")
+    compare(*words)
+
+    with pytest.raises(unrut.ConfigError, match=r"another budget\.calls"):
+        compare(*words, "--set=budget.attempts=9")
+    (tmp_path / "task" / "evaluate.py").write_text("def evaluate(path): return 1")
+    with pytest.raises(unrut.ConfigError, match="another version of the evaluator"):
+        compare(*words)
+
+
+def test_a_users_strategy_is_swept_and_its_name_stays_text(compare, tmp_path):
+    (tmp_path / "=$a$[bold].yaml").write_text("prompts: {system: system.j2}")
+    (tmp_path / "system.j2").write_text("MY SYSTEM")
+
+    compare(f"--strategies={tmp_path}/=$a$[bold].yaml", "--sweep=cohort.intents.heap.weight=0,1", "--seeds=1")
+
+    with (tmp_path / "study" / "runs.csv").open(encoding="utf-8-sig") as file:
+        rows = [(row["strategy"], row["best"]) for row in csv.DictReader(file)]
+    assert rows == [("'=$a$[bold] heap.weight=0", "3.0"), ("'=$a$[bold] heap.weight=1", "4.0")]
+    assert "=$a$[bold] heap.weight=1" in (tmp_path / "study" / "comparison.txt").read_text()
+    for journal in (tmp_path / "study").rglob("journal.sqlite"):
+        assert "MY SYSTEM" in prompts(unrut.load(journal.parent))[0][1]
+
+
+def test_a_dry_run_shows_the_cost_and_spends_and_writes_nothing(compare, server, tmp_path):
+    said = compare("--dry-run", "--set=cohort.intents=none", "--set=model.price={input: 0, output: 1000}")
+
+    assert "35 of 35 runs to do. Roughly 280 calls" in said.stderr
+    assert "$420.00" in said.stderr
+    assert "independent and hinted have the same settings" in said.stderr
+    assert not server.requests
+    assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--strategies=hintd"], 'Did you mean "hinted"'),
+        (["--strategies=hinted,hinted"], "Two strategies"),
+        (["--strategies=absent.yaml"], "absent.yaml"),
+        (["--strategies=typo.yaml"], r"typo\.yaml:2: .*patience"),
+        (["--sweep=controller.patience"], "KEY=A,B,C"),
+        (["--sweep=controller.patience=1,x"], r"controller\.patience"),
+        (["--sweep=budget.calls=1,2"], "the same for all"),
+        (["task/run.yaml"], "Two tasks"),
+        (["--address=auto"], "An address is for Ray"),
+    ],
+)
+def test_a_bad_study_is_refused_before_any_call(compare, server, words, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "typo.yaml").write_text("controller:\n  patients: 1")
+    with pytest.raises(unrut.ConfigError, match=message):
+        compare(*words)
+    assert not server.requests
