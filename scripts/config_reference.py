@@ -13,12 +13,13 @@ from unrut.core.config.models import Member, OneModel
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 _DESCRIBED_IN_PLACE = (Every, Member, ModelSettings, OneModel, Price)
-_INTRO = """<!-- Written by `make docs` from src/unrut/core/config.py. -->
+_INTRO = """<!-- Written by `make docs` from src/unrut/core/config/. -->
 # Settings
 
 A config is a YAML file, or the same keys in a dict. Only `task.prompt`, an evaluator, `model.name` and one limit of
 `budget` are required. Paths are relative to the file. `null` unsets a key. `--set KEY=VALUE` replaces what stood at a
-dotted key, and its value is YAML. A file may have 1 MB, 20 levels and 50,000 values.
+dotted key, and its value is YAML. `extends` [lays a file over others](your-task.md#sharing-settings). A file may have
+1 MB, 20 levels and 50,000 values.
 """
 
 
@@ -34,7 +35,7 @@ def _tables(title: str, prefix: str, model: type[BaseModel]) -> Iterator[str]:
     ]
     yield "\n".join([f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|", *rows, ""])
     for name, field in model.model_fields.items():
-        for suffix, section in _sections(field.annotation):
+        for suffix, section in _sections(field.annotation) if name != "embedder" else ():  # It has the keys of `model`.
             yield from _tables(f"`{prefix}{name}{suffix}`", f"{prefix}{name}{suffix}.", section)
 
 

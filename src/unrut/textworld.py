@@ -41,7 +41,7 @@ class Game:
         try:
             import textworld
         except ModuleNotFoundError as error:
-            raise ModuleNotFoundError(f"{error}. Install TextWorld: pip install 'unrut[textworld]'") from None
+            raise ModuleNotFoundError(f"{error}. In unrut's clone, run: pip install '.[textworld]'") from None
         self._infos = textworld.EnvInfos(won=True, admissible_commands=show_actions)
         if file is None:
             self._folder = tempfile.TemporaryDirectory()

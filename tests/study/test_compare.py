@@ -5,6 +5,7 @@ import json
 import os
 import signal
 
+import psutil
 import pytest
 import yaml
 from typer.testing import CliRunner
@@ -14,6 +15,7 @@ from tests.cohorts import APPROACHES, intents, kinds, program, prompts, reflecti
 from tests.scripted import Response, ScriptedServer
 from unrut.cli.main import app
 from unrut.dashboard.following import Runs
+from unrut.models import local_loading
 from unrut.study.strategy import BUILT_IN
 
 SCORES = {"loop": 1, "sort": 2, "recursion": 3, "heap": 4}
@@ -113,6 +115,30 @@ def test_a_study_that_was_stopped_resumes_and_buys_nothing_again(compare, server
     assert [run["usage"]["calls"] for run in json.loads(resumed.stdout)["runs"]] == [8] * 4
     assert len(server.requests) == 32 + (stop != "Ctrl-C")
     assert again.stdout == resumed.stdout
+
+
+def test_the_runs_share_one_ray(compare, server):
+    heads = set()
+
+    def script(request):
+        heads.update(it.pid for it in psutil.Process().children(recursive=True) if it.name() == "gcs_server")
+        return creature_of_habit(request)
+
+    server.script = script
+    said = compare("--strategies=hinted", "--seeds=3", "--parallel=2", "--set=runtime=ray")
+
+    assert (said.exit_code, len(server.requests), len(heads)) == (0, 24, 1)
+
+
+def test_the_runs_share_one_loaded_model(compare, monkeypatch):
+    loaded, load = [], local_loading.load
+    monkeypatch.setattr(local_loading, "load", lambda name: loaded.append(name) or load(name))
+    model = "{name: local/HuggingFaceTB/SmolLM2-135M-Instruct, max_tokens: 1}"
+
+    said = compare("--strategies=hinted", "--seeds=2", f"--set=model={model}", "--set=budget.attempts=1")
+
+    assert [run["usage"]["output_tokens"] for run in json.loads(said.stdout)["runs"]] == [1, 1]
+    assert len(loaded) == 1
 
 
 def test_runs_on_other_terms_are_never_mixed_in(compare, tmp_path):

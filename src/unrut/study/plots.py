@@ -58,9 +58,13 @@ def _curves(axes: Axes, outcomes: Sequence[Outcome], colors: Mapping[str, str]) 
             merits = np.median([[task.merit(it.best_by(unit, spend)) for spend in spends] for it in own], axis=0)
             scores = np.where(np.isfinite(merits), task.merit(1) * merits, np.nan)
             axes.plot(spends, scores, color=color, drawstyle="steps-post")
-            shown += list(scores[np.isfinite(scores)])
-    if shown and 0 < _WIDE_RANGE * min(shown) < max(shown):
-        axes.set_yscale("log")
+            shown += [score for score in scores[_POINTS // 10 :] if np.isfinite(score)]
+    # The limits leave out the first tenth of the spend, whose poor scores would flatten the rest.
+    if shown and (low := min(shown)) < (high := max(shown)):
+        if 0 < _WIDE_RANGE * low < high:
+            axes.set(yscale="log", ylim=(low / 1.3, high * 1.3))
+        else:
+            axes.set_ylim(low - (high - low) / 10, high + (high - low) / 10)
     better = "higher" if task.direction == "maximize" else "lower"
     axes.set(xlabel=f"Spend in {unit}", ylabel=f"Median best ({better} is better)")
 

@@ -23,7 +23,7 @@ async def open_server_tools(
     name: str, server: McpServer, variables: Mapping[str, str], seconds: float
 ) -> AsyncIterator[list[Tool]]:
     if not find_spec("mcp"):
-        raise ConfigError("actor.mcp needs the MCP SDK. Install it with: pip install 'unrut[mcp]'")
+        raise ConfigError("actor.mcp needs the MCP SDK. In unrut's clone, run: pip install '.[mcp]'")
     from unrut.cohort.tools.mcp_client import Connection, Unreachable
 
     granted = {variable: variables[variable] for variable in server.env}
