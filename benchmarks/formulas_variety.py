@@ -19,6 +19,8 @@ def family(source: str) -> str:
     found = set()
     for node in ast.walk(ast.parse(source.replace("^", "**"))):
         match node:
+            case ast.Call(func=ast.Name("exp") | ast.Attribute(attr="exp")) if any(map(_raises_x, ast.walk(node))):
+                found.add("bell")
             case ast.Call(func=ast.Name(name) | ast.Attribute(attr=name)) if _holds_x(node):
                 found.add(next((kind for start, kind in _KINDS.items() if name.startswith(start)), name))
             case ast.BinOp(op=ast.Div()) if _holds_x(node.right):
@@ -40,6 +42,10 @@ def by_misses(task: Path, fitted: Sequence[tuple[str, Mapping[str, float]]]) -> 
         formula = parse(source)
         misses.append(formula(x, np.array([metrics[f"fitted_{name}"] for name in formula.parameters])) - y)
     return list(map(str, fcluster(linkage(misses, "average", "correlation"), 1 - _SAME_MISSES, "distance")))
+
+
+def _raises_x(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow) and _holds_x(node.left)
 
 
 def _holds_x(node: ast.AST) -> bool:

@@ -45,7 +45,8 @@ class World:
         random = Random(seed)
         ceilings = self._ceilings(random)
         intents = {str(it): str(it) for it in random.sample(_APPROACHES, _INTENTS)}
-        cohort = {"size": SIZE, "intents": intents if self.has_intents else "none"}
+        # With no limit on a lineage's attempts, only the controller makes a fresh start.
+        cohort = {"size": SIZE, "attempts": ATTEMPTS, "intents": intents if self.has_intents else "none"}
         table = Tabletop(
             {"cohort": cohort, "controller": {"questions": False}, "budget.attempts": ATTEMPTS, **settings}
         )
