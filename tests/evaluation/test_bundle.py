@@ -15,6 +15,7 @@ from unrut.evaluation.bundle import gather
 def test_secrets_environments_caches_and_runs_stay_behind(tmp_path):
     config = task(tmp_path)
     left = [".env", ".git/config", "env/pyvenv.cfg", "__pycache__/a.pyc", "runs/a/journal.sqlite", "b/driver.lock"]
+    left += ["study/.unrut-study", "study/runs.csv"]
     folder = write(config.file.parent, dict.fromkeys([*left, "runs/a/best.py", "data/x.csv", "../outside"], "x"))
     links = {"out": "../outside", "key": ".env", "best": "runs/a/best.py", "loop": "loop", "data/up": "../data"}
     for name, target in {**links, "alias.csv": "data/x.csv"}.items():

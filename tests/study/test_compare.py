@@ -83,14 +83,17 @@ def test_a_difference_is_called_only_where_there_is_one(compare, direction, verd
     assert (tmp_path / "study" / "comparison.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_run_with_no_result_ranks_last_and_gets_no_score(compare, server):
+def test_a_run_with_no_result_ranks_last_and_gets_no_score(compare, server, tmp_path):
     server.script = lambda request: creature_of_habit(request) if "APPROACH" in request.text else "I give up."
 
-    said = compare("--strategies=independent,hinted", "--seeds=3", "--parallel=6")
+    said = compare("--strategies=independent,hinted", "--seeds=3", "--parallel=6", "--set=budget.attempts=20")
 
     assert said.exit_code == 0
     assert verdicts(said, "independent")["best"] is None
     assert verdicts(said, "independent", task=None)["rank"] == "worse"
+    assert (
+        "task, independent, seed 0, and 2 more: It ended early" in (tmp_path / "study" / "comparison.txt").read_text()
+    )
 
 
 @pytest.mark.parametrize("stop", ["revoked key", "Ctrl-C"])
@@ -142,9 +145,20 @@ def test_the_runs_share_one_loaded_model(compare, monkeypatch):
 
 
 def test_runs_on_other_terms_are_never_mixed_in(compare, tmp_path):
-    words = ("--strategies=hinted", "--seeds=1")
+    data, start = tmp_path / "task" / "data.txt", tmp_path / "start.py"
+    words = ("--strategies=hinted", "--seeds=1", f"--set=task.initial={start}")
+    for path in (data, start):
+        path.write_text("SCORE = 0")
     compare(*words)
 
+    data.write_text("Other data.")
+    assert json.loads(compare(*words).stdout)["runs"][0]["notes"] == [
+        "These files have changed since it ran: data.txt."
+    ]
+    start.write_text("SCORE = 1")
+    with pytest.raises(unrut.ConfigError, match="another starting program"):
+        compare(*words)
+    start.write_text("SCORE = 0")
     with pytest.raises(unrut.ConfigError, match=r"another budget\.calls"):
         compare(*words, "--set=budget.attempts=9")
     (tmp_path / "task" / "evaluate.py").write_text("def evaluate(path): return 1")
@@ -164,6 +178,18 @@ def test_a_users_strategy_is_swept_and_its_name_stays_text(compare, tmp_path):
     assert "=$a$[bold] heap.weight=1" in (tmp_path / "study" / "comparison.txt").read_text()
     for journal in (tmp_path / "study").rglob("journal.sqlite"):
         assert "MY SYSTEM" in prompts(unrut.load(journal.parent))[0][1]
+
+
+def test_an_intents_own_start_can_be_the_best(compare, tmp_path):
+    (tmp_path / "start.py").write_text("SCORE = 50")
+    said = compare("--strategies=hinted", "--seeds=1", f"--set=cohort.intents.loop.initial={tmp_path / 'start.py'}")
+    assert json.loads(said.stdout)["runs"][0]["best"] == 50
+
+
+def test_an_agent_that_takes_steps_gets_calls_for_them(compare):
+    said = compare("--dry-run", "--set=actor={kind: react, steps: 10}")
+    assert "each run gets 40 calls" in said.stderr
+    assert "will cut off much of a cohort's work" in said.stderr
 
 
 def test_a_dry_run_shows_the_cost_and_spends_and_writes_nothing(compare, server, tmp_path):
@@ -186,6 +212,8 @@ def test_a_dry_run_shows_the_cost_and_spends_and_writes_nothing(compare, server,
         (["--sweep=controller.patience"], "KEY=A,B,C"),
         (["--sweep=controller.patience=1,x"], r"controller\.patience"),
         (["--sweep=budget.calls=1,2"], "the same for all"),
+        (["--sweep=instrument.cut=0.1,0.9"], "the same for all"),
+        (["--sweep=model.name=openai/a,openai/b", "--set=evaluator={kind: judge, rubric: Good.}"], "changes judges"),
         (["task/run.yaml"], "Two tasks"),
         (["--address=auto"], "An address is for Ray"),
     ],

@@ -21,8 +21,9 @@ MOST_ENTRIES = 10_000
 
 _NAMED_IN_A_WARNING = 5
 _CACHES = {"__pycache__"}
-# By these files one knows a virtual environment, a conda environment, and a run folder.
-_MARKERS = ("pyvenv.cfg", "conda-meta", "journal.sqlite", "driver.lock")
+STUDY_MARKER = ".unrut-study"
+# By these files one knows a virtual environment, a conda environment, a run's folder and a study's.
+_MARKERS = ("pyvenv.cfg", "conda-meta", "journal.sqlite", "driver.lock", STUDY_MARKER)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,16 @@
 
 import math
 
+from unrut.core.config import Config
 from unrut.core.state import RunState
+
+_CALLS_TO_JUDGE = 3
+
+
+def calls_to_score(config: Config) -> float:
+    """A guess at the calls that it takes to make and score one attempt, without its review."""
+    is_stepwise = config.actor.kind == "react" or config.evaluator.kind == "environment"
+    return max(1, config.actor.steps / 2 * is_stepwise) + _CALLS_TO_JUDGE * bool(config.judges)
 
 
 def spent(state: RunState) -> dict[str, float]:

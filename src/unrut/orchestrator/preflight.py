@@ -18,6 +18,7 @@ from unrut.evaluation.bundle import Bundle
 from unrut.orchestrator.amendments import differences
 
 _SUITE, _ENTRY, _HIDDEN = "suite of problems", "file", "file of hidden tests"
+_CONFIGS = (".yaml", ".yml")
 
 
 def warnings_for(config: Config) -> list[str]:
@@ -62,10 +63,20 @@ def digests_of(bundle: Bundle, problems: Mapping[str, Problem]) -> dict[str, str
     return digests | ({_SUITE: suite.hexdigest()} if problems else {})
 
 
+def changed_files(past: RunState, digests: Mapping[str, str]) -> list[str]:
+    """Configs are left out, since a change to a setting is found by its key."""
+    changed = (name for name, digest in past.started.evaluator_digests.items() if digests.get(name) != digest)
+    return [name for name in changed if name in _command_files(past) or PurePosixPath(name).suffix not in _CONFIGS]
+
+
+def _command_files(past: RunState) -> list[str]:
+    return list(map(os.path.normpath, past.config.evaluator.command or ()))
+
+
 def changes_since(past: RunState, config: Config, entry: str | None, digests: Mapping[str, str]) -> list[str]:
     """What is not as it was when the run stopped. A change to the evaluator's own code is refused."""
-    changed = [name for name, digest in past.started.evaluator_digests.items() if digests.get(name) != digest]
-    decisive = (entry, _ENTRY, _HIDDEN, _SUITE, *map(os.path.normpath, config.evaluator.command or ()))
+    changed = changed_files(past, digests)
+    decisive = (entry, _ENTRY, _HIDDEN, _SUITE, *_command_files(past))
     for name in filter(changed.__contains__, decisive) if past.finished else ():
         raise ConfigError(
             f"The evaluator's {name} has changed since the run stopped, so new scores could not be compared with the "
@@ -75,9 +86,9 @@ def changes_since(past: RunState, config: Config, entry: str | None, digests: Ma
         f"On resuming, {key} changed from {_shown(old)} to {_shown(new)}."
         for key, (old, new) in differences(past.config, config).items()
     ]
-    if others := [name for name in changed if PurePosixPath(name).suffix not in (".yaml", ".yml")]:
+    if changed:
         notes.append(
-            f"These files beside the evaluator changed after attempt {past.finished}: {clip(', '.join(others), 300)}. "
+            f"These files beside the evaluator changed after attempt {past.finished}: {clip(', '.join(changed), 300)}. "
             "If it uses them, scores from before and after that cannot be compared."
         )
     return notes

@@ -1,5 +1,6 @@
 """What a run is likely to cost, before any call is made."""
 
+import sys
 from collections.abc import Sequence
 
 from unrut.cohort.brief import Brief, Exhibit
@@ -7,11 +8,11 @@ from unrut.core.records import Position, Usage
 from unrut.core.text import count
 from unrut.dashboard import words
 from unrut.models.client import Client
+from unrut.orchestrator.budget import calls_to_score
 from unrut.orchestrator.charter import Charter
 
 _USUAL_REPLY = 1_500
 _BYTES_PER_TOKEN = 4
-_CALLS_TO_JUDGE = 3
 _ATTEMPTS_WITHOUT_A_BOUND = 100
 
 
@@ -21,11 +22,12 @@ def likely_cost(charters: Sequence[Charter], client: Client) -> str:
         return "Unknown: a command agent pays for its own calls."
     forecasts = [_forecast(charter, client) for charter in charters]
     attempts, usage = sum(made for made, _ in forecasts), sum((spent for _, spent in forecasts), Usage())
+    is_open_ended = any(charter.config.budget.limits.keys() == {"minutes"} for charter in charters)
     dollars = "an unknown price" if usage.usd is None else words.dollars(usage.usd)
     return (
         f"Roughly {count(usage.calls, 'call')}, {round(usage.tokens, -3):,} tokens and {dollars} "
         f"for {count(attempts, 'attempt')}, if a reply takes {usage.output_tokens // usage.calls:,} tokens."
-    )
+    ) + " Only time limits the attempts, so there may be many more." * is_open_ended
 
 
 def _forecast(charter: Charter, client: Client) -> tuple[int, Usage]:
@@ -37,14 +39,13 @@ def _forecast(charter: Charter, client: Client) -> tuple[int, Usage]:
     reply = min(actor.max_tokens or _USUAL_REPLY, _USUAL_REPLY)
     first = sum(len(it.content.encode()) for it in charter.pack.prompts.messages("actor", brief)) // _BYTES_PER_TOKEN
     prompt = first + reply * (config.cohort.attempts > 1)  # A later one also holds the last failure.
-    steps = config.actor.steps / 2 if config.actor.kind == "react" or config.evaluator.kind == "environment" else 1
-    calls = steps + bool(config.cohort.memory or config.controller.questions) + _CALLS_TO_JUDGE * bool(config.judges)
+    calls = calls_to_score(config) + bool(config.cohort.memory or config.controller.questions)
     price = client.price(actor)
     usd = calls * (prompt * price.input + reply * price.output) / 1e6 if price else 0
     each = {"attempts": 1, "calls": calls, "tokens": calls * (prompt + reply), "usd": usd}
     fits = (limit / each[unit] for unit, limit in config.budget.limits.items() if each.get(unit))
     attempts = max(1, int(min(fits, default=_ATTEMPTS_WITHOUT_A_BOUND)))
-    total = max(1, round(attempts * calls))
+    total = min(round(attempts * calls), config.budget.calls or sys.maxsize)
     usage = Usage(
         calls=total, input_tokens=total * prompt, output_tokens=total * reply, usd=attempts * usd if price else None
     )

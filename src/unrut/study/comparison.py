@@ -35,6 +35,7 @@ class Run(Record):
     restarts: int
     reveals: int
     usage: Usage
+    notes: tuple[str, ...]
 
 
 class Finding(Record):
@@ -108,6 +109,7 @@ def _run(outcome: Outcome, all_of_task: Sequence[Outcome], good_score: float | N
         restarts=outcome.decisions["restart"],
         reveals=outcome.decisions["reveal"],
         usage=outcome.usage,
+        notes=outcome.notes,
     )
 
 

@@ -12,8 +12,11 @@ from unrut.core.config import Config
 from unrut.core.config_file import load_config
 from unrut.core.dotenv_file import load_keys
 from unrut.core.errors import ConfigError
+from unrut.orchestrator.budget import calls_to_score
 from unrut.orchestrator.charter import Charter
 from unrut.study.strategy import Strategy
+
+_FEWEST_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -73,17 +76,23 @@ class Design:
         for first, second in combinations(self.arms, 2):
             if first.task == second.task and first.charter.config == second.charter.config:
                 yield f"On {first.task}, {first.strategy} and {second.strategy} have the same settings."
+        for task, config in {arm.task: arm.charter.config for arm in self.arms}.items():
+            if config.budget.calls and config.budget.calls < _FEWEST_ROUNDS * config.cohort.size * calls_to_score(
+                config
+            ):
+                yield f"On {task}, the budget will cut off much of a cohort's work, which favours a single lineage."
         yield from dict.fromkeys(note for arm in self.arms for note in arm.charter.notes)
 
 
 def _on_equal_terms(config: Config, file: Path) -> Config:
-    """With a limit on attempts read as one on calls, since an attempt costs more under some strategies."""
+    """With a limit on attempts turned into the calls of so many samples, since reviews cost calls too."""
     if config.task.suite:
         raise ConfigError(f"{file}: a suite cannot be compared, as its trials are its budget. Run it once per setting.")
     budget = config.budget
     if config.actor.kind == "command" or not budget.attempts:
         return config
-    return load_config(config, {"budget.calls": budget.calls or budget.attempts, "budget.attempts": None})
+    calls = budget.calls or round(budget.attempts * calls_to_score(config))
+    return load_config(config, {"budget.calls": calls, "budget.attempts": None})
 
 
 def _names(configs: Sequence[Path]) -> list[str]:

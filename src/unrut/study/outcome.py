@@ -1,15 +1,18 @@
 """What one run of a study came to, read from its journal."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from unrut.core.events import AttemptFinished
-from unrut.core.records import Usage
+from unrut.core.records import Attempt, Usage
 from unrut.core.state import RunState
 from unrut.core.task import Task
-from unrut.orchestrator.budget import spent
+from unrut.core.text import clip
+from unrut.orchestrator.budget import share_spent, spent
+from unrut.orchestrator.pacing import ending
+from unrut.orchestrator.preflight import changed_files
 from unrut.study.design import Trial
 
 
@@ -24,10 +27,14 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class Outcome:
     trial: Trial
-    baseline: float | None
     steps: list[Step]
     usage: Usage
-    decisions: Counter[str]
+    baseline: float | None = None
+    starts: tuple[float | None, ...] = ()
+    """The scores of the intents' own starting programs."""
+    decisions: Counter[str] = field(default_factory=Counter)
+    notes: tuple[str, ...] = ()
+    """Why it may not be what its strategy stands for."""
 
     @classmethod
     def read(cls, trial: Trial) -> Self:
@@ -38,13 +45,14 @@ class Outcome:
                 if isinstance(entry.event, AttemptFinished):
                     spending.append(spent(state) | {"attempts": state.finished})
         if not (search := state.searches.get("")):
-            return cls(trial, None, [], state.usage, Counter())
+            return cls(trial, [], state.usage)
         steps = [
-            Step(so_far, attempt.score, search.category_of.get(attempt.id))
+            Step(so_far, _rounded(attempt), search.category_of.get(attempt.id))
             for so_far, attempt in zip(spending, search.attempts, strict=True)
         ]
         decisions = Counter[str](decision.kind for decision in search.decisions)
-        return cls(trial, search.baseline.score if search.baseline else None, steps, state.usage, decisions)
+        starts = tuple(map(_rounded, search.starts.values()))
+        return cls(trial, steps, state.usage, _rounded(search.baseline), starts, decisions, tuple(_notes(trial, state)))
 
     @property
     def task(self) -> Task:
@@ -52,8 +60,22 @@ class Outcome:
 
     @property
     def best(self) -> float | None:
-        return max((self.baseline, *(step.score for step in self.steps)), key=self.task.merit)
+        return max((self.baseline, *self.starts, *(step.score for step in self.steps)), key=self.task.merit)
 
     def best_by(self, unit: str, spend: float) -> float | None:
         scores = (step.score for step in self.steps if step.spent[unit] <= spend)
-        return max((self.baseline, *scores), key=self.task.merit)
+        return max((self.baseline, *self.starts, *scores), key=self.task.merit)
+
+
+def _rounded(attempt: Attempt | None) -> float | None:
+    """Its score to ten digits, so that rounding in an evaluator makes no difference and breaks no tie."""
+    return None if attempt is None or attempt.score is None else float(f"{attempt.score:.10g}")
+
+
+def _notes(trial: Trial, state: RunState) -> Iterator[str]:
+    if state.unusable and ending(state) and share_spent(state) < 1:
+        yield f"It ended early, as its last {state.unusable} replies gave nothing to evaluate."
+    if not all(state.searches[""].plans.values()):
+        yield "The planner gave it no intents."
+    if changed := changed_files(state, trial.arm.charter.digests):
+        yield f"These files have changed since it ran: {clip(', '.join(changed), 200)}."

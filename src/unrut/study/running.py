@@ -32,6 +32,8 @@ def past_of(trial: Trial) -> RunState | None:
     charter, advice = trial.charter, "Choose another --out, or remove that run."
     for key in differences(past.config, charter.config):
         raise ConfigError(f"{trial.folder.path} was run with another {key}. {advice}")
+    if any(search.task != charter.task for search in past.searches.values()):
+        raise ConfigError(f"{trial.folder.path} was run with another starting program. {advice}")
     try:
         changes_since(past, charter.config, charter.pack.evaluator.entry, charter.digests)
     except ConfigError:

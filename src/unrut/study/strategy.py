@@ -14,7 +14,11 @@ from unrut.orchestrator.amendments import differences
 
 BUILT_IN = ("independent", "hinted", "reflexion", "parallel", "intents", "periodic", "unrut")
 _FILES = Path(__file__).with_name("strategies")
-_COMMON_GROUND = ("budget.", "evaluator.", "task.direction", "task.target", "task.suite", "runtime", "seed")
+# What a strategy gets, and what it is measured by.
+_COMMON_GROUND = (
+    *("budget.", "runtime", "seed", "task.initial", "task.suite", "task.direction", "task.target"),
+    *("evaluator.", "instrument.", "judges", "prompts.judge", "prompts.comparison"),
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Strategy:
 
     def over(self, config: Config) -> Config:
         laid = load_config(self.file, self.changes, under=config)
-        for key in differences(config, laid):
+        for key in (*differences(config, laid), *["judges"] * (laid.judges != config.judges)):
             if key.startswith(_COMMON_GROUND):
                 raise ConfigError(f"The strategy {self.name} changes {key}, which must be the same for all.")
         return laid

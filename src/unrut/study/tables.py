@@ -31,7 +31,7 @@ def summary(comparison: Comparison) -> RenderableType:
 
 
 def write_runs(runs: Sequence[Run], path: Path) -> None:
-    rows = [run.model_dump(exclude={"usage"}) | run.usage.model_dump(exclude={"estimated"}) for run in runs]
+    rows = [run.model_dump(exclude={"usage", "notes"}) | run.usage.model_dump(exclude={"estimated"}) for run in runs]
     write_csv(path, [list(rows[0]), *(list(row.values()) for row in rows)])
 
 
@@ -82,5 +82,8 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     yield f"Under each mean: its difference from {comparison.reference}, paired by seed, with a 95% interval."
     if any(finding.pairs < FEWEST_PAIRS for finding in comparison.findings):
         yield f"An interval needs {FEWEST_PAIRS} seeds or more."
+    for note in dict.fromkeys(note for run in comparison.runs for note in run.notes):
+        names = [f"{run.task}, {run.strategy}, seed {run.seed}" for run in comparison.runs if note in run.notes]
+        yield f"{names[0]}{f', and {len(names) - 1} more' * (len(names) > 1)}: {note}"
     if len(comparison.runs) < comparison.planned_runs:
         yield f"Only {len(comparison.runs)} of {count(comparison.planned_runs, 'run')} are complete."
