@@ -83,6 +83,13 @@ def test_a_difference_is_called_only_where_there_is_one(compare, direction, verd
     assert (tmp_path / "study" / "comparison.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(("seed", "verdict"), [(0, "no clear difference"), (10, "worse")])
+def test_tasks_that_share_their_seeds_add_no_evidence(compare, seed, verdict, tmp_path):
+    (tmp_path / "task" / "other.yaml").write_text(f"extends: run.yaml\nseed: {seed}")
+    said = compare(tmp_path / "task" / "other.yaml", "--strategies=independent,hinted", "--seeds=2", "--parallel=8")
+    assert verdicts(said, "independent", task=None)["rank"] == verdict
+
+
 def test_a_run_with_no_result_ranks_last_and_gets_no_score(compare, server, tmp_path):
     server.script = lambda request: creature_of_habit(request) if "APPROACH" in request.text else "I give up."
 

@@ -1,6 +1,6 @@
 """From a study's outcomes to its findings. These records are also its JSON."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean, median_high
 from typing import Literal
@@ -46,7 +46,8 @@ class Finding(Record):
     strategy: str
     measure: Measure
     mean: float | None
-    pairs: int
+    seeds: int
+    """How many it shares with the reference."""
     difference: float | None = None
     interval: tuple[float, float] | None = None
     verdict: str | None = None
@@ -118,18 +119,23 @@ def _findings(task: str | None, runs: Sequence[Run], reference: str, score: Meas
     for strategy in dict.fromkeys(run.strategy for run in runs):
         own = [run for run in runs if run.strategy == strategy]
         pairs = [(run, partners[run.task, run.seed]) for run in own if (run.task, run.seed) in partners]
+        seeds = len({run.seed for run, _ in pairs})
         for measure in (score, "good_approaches", "concentration"):
             values = [getattr(run, measure) for run in own]
             mean = None if None in values else fmean(values)
-            finding = Finding(task=task, strategy=strategy, measure=measure, mean=mean, pairs=len(pairs))
+            finding = Finding(task=task, strategy=strategy, measure=measure, mean=mean, seeds=seeds)
             yield finding if strategy == reference else _set_against(finding, pairs, sign if measure == score else 1)
 
 
 def _set_against(finding: Finding, pairs: Sequence[tuple[Run, Run]], sign: float) -> Finding:
-    values = [(getattr(own, finding.measure), getattr(other, finding.measure)) for own, other in pairs]
-    if not values or any(None in pair for pair in values):
+    # Like tasks get like replies from one seed, so the pairs that share a seed count as one.
+    by_seed: defaultdict[int, list[float]] = defaultdict(list)
+    for own, other in pairs:
+        if None in (values := [getattr(run, finding.measure) for run in (own, other)]):
+            return finding
+        by_seed[own.seed].append(values[0] - values[1])
+    if not (differences := list(map(fmean, by_seed.values()))):
         return finding
-    differences = [own - other for own, other in values]
     bounds, difference = interval(differences), fmean(differences)
     is_clear = bounds is not None and not bounds[0] <= 0 <= bounds[1]
     verdict = _WORDS[finding.measure][sign * difference > 0] if is_clear else UNCLEAR

@@ -80,7 +80,7 @@ def _remedies(runs: Sequence[Run]) -> str:
 
 def _notes(comparison: Comparison) -> Iterator[str]:
     yield f"Under each mean: its difference from {comparison.reference}, paired by seed, with a 95% interval."
-    if any(finding.pairs < FEWEST_PAIRS for finding in comparison.findings):
+    if any(finding.seeds < FEWEST_PAIRS for finding in comparison.findings):
         yield f"An interval needs {FEWEST_PAIRS} seeds or more."
     for note in dict.fromkeys(note for run in comparison.runs for note in run.notes):
         names = [f"{run.task}, {run.strategy}, seed {run.seed}" for run in comparison.runs if note in run.notes]
