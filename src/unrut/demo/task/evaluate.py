@@ -17,16 +17,12 @@ else:
 
 
 def evaluate(path: str) -> dict[str, float | str]:
-    return score(Path(path).read_text(encoding="utf-8"), Path(__file__).parent)
-
-
-def score(source: str, folder: Path) -> dict[str, float | str]:
     """`score` is the root-mean-square error in the unit of y. `fitted_a` is the parameter a, fitted to all points."""
     try:
-        formula = parse(source)
+        formula = parse(Path(path).read_text(encoding="utf-8"))
     except FormulaError as error:
         return {"error": str(error)}
-    x_axis, y_axis = read_points(folder)
+    x_axis, y_axis = read_points(Path(__file__).parent)
     x, y, size = x_axis.scaled, y_axis.scaled, len(formula.parameters)
     if size > len(x) // 2:
         return {"error": f"Use at most {len(x) // 2} parameters, since there are only {len(x)} points."}
