@@ -1,6 +1,6 @@
 """OpenEvolve on the tasks that `benchmarks.formulas` has written, with the same model and number of calls.
 
-    python -m benchmarks.formulas_openevolve OUT PYTHON_WITH_OPENEVOLVE
+    python -m benchmarks.formulas_openevolve {first,second} OUT PYTHON_WITH_OPENEVOLVE
 
 It reaches the model through a server on loopback, which gives it all the help that the demo gives unrut: short prompts,
 earlier formulas in another notation, a prefill and stops. It needs a starting program, and gets a constant.
@@ -11,8 +11,8 @@ import json
 import re
 from pathlib import Path
 
-from benchmarks.formulas import CALLS, SEEDS, arguments, config_of
-from benchmarks.speed_tools import environment_for
+from benchmarks.formulas import CALLS, PARTS, SEEDS, arguments, config_of
+from benchmarks.loopback import environment_for
 from tests.scripted import Request, ScriptedServer
 from unrut.core.config import Config
 from unrut.core.config_file import load_config
@@ -94,17 +94,18 @@ def _write(folder: Path, task: Path, config: Config, seed: int, url: str) -> Non
         (folder / name).write_text(text)
 
 
-async def run_all(out: Path, names: list[str], python: Path) -> None:
-    models = {name: LocalModel(name) for name in local_models(load_config(config_of(out, names[0])))}
+async def run_all(out: Path, first_seeds: dict[str, int], python: Path) -> None:
+    models = {name: LocalModel(name) for it in first_seeds for name in local_models(load_config(config_of(out, it)))}
     client = Client({name: model.generate for name, model in models.items()})
-    for name in names:
-        lacking = {seed: path for seed in range(SEEDS) if not (path := replies_of(out, name, seed)).exists()}
+    for name, first in first_seeds.items():
+        lacking = {
+            seed: path for seed in range(first, first + SEEDS) if not (path := replies_of(out, name, seed)).exists()
+        }
         await asyncio.gather(*(run(python, config_of(out, name), seed, it, client) for seed, it in lacking.items()))
 
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
-    parser.add_argument("out", type=Path)
     parser.add_argument("python", type=Path)
     given = parser.parse_args()
-    asyncio.run(run_all(given.out, given.sets, given.python.absolute()))
+    asyncio.run(run_all(given.out, PARTS[given.part].first_seeds, given.python.absolute()))

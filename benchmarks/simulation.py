@@ -28,6 +28,7 @@ ROWS = (
     *(Row(f"`restart: {{every: {n}}}`", {"controller.restart.every": n}, NEVER) for n in (5, 10)),
     *(Row(f"`patience: 3`, misread by {fault}", {}, NEVER, fault) for fault in ("splits", "merges")),
     *(Row(f"`reveal_after: {n}`, against 3", {"controller.reveal_after": n}, {}) for n in (1, 8, "never")),
+    *(Row(f"`lineage_patience: {n}`, against 8", {"controller.lineage_patience": n}, {}) for n in (2, 4)),
 )
 
 

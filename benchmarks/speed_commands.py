@@ -5,8 +5,9 @@ import subprocess
 import time
 from pathlib import Path
 
+from loopback import environment_for
 from speed_server import Latency, serving
-from speed_tools import UNRUT, Unrut, environment_for
+from speed_tools import UNRUT, Unrut
 
 
 def measure(run: Path | None, *, attempts: int, repeats: int, folder: Path, timeout: float) -> None:

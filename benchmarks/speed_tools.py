@@ -1,7 +1,6 @@
 """How each tool is set up for the task and started, and what it says that it did."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -92,13 +91,6 @@ class OpenEvolve:
         log = "".join(path.read_text(encoding="utf-8") for path in (folder / "run" / "logs").glob("*.log"))
         patterns = {"ok": r"Metrics: .*combined_score", "error": r"Iteration \d+ error|Metrics: error"}
         return +Counter({outcome: len(re.findall(pattern, log)) for outcome, pattern in patterns.items()})
-
-
-def environment_for(url: str) -> dict[str, str]:
-    """This process's, but with no real key, no proxy, and every default endpoint on loopback."""
-    kept = {name: value for name, value in os.environ.items() if not name.upper().endswith(("_PROXY", "_API_KEY"))}
-    endpoints = dict.fromkeys(("OPENAI_API_BASE", "OPENAI_BASE_URL", "OPENAI_EMBEDDING_BASE_URL"), url)
-    return kept | endpoints | {"OPENAI_API_KEY": "speed-benchmark-key"}
 
 
 def _write_task(folder: Path, config: dict[str, Any]) -> Path:

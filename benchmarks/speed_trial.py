@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from loopback import environment_for
 from speed_processes import Tree, cpu_seconds, running
 from speed_server import Server
-from speed_tools import Command, Tool, environment_for
+from speed_tools import Command, Tool
 
 _SECONDS_BETWEEN_POLLS = 0.02
 _SECONDS_BETWEEN_MEMORY_SAMPLES = 10

@@ -1,0 +1,2 @@
+# Every call is an attempt.
+cohort: {memory: 0}
