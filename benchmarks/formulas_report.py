@@ -147,7 +147,7 @@ def _cell(comparison: Comparison, strategy: str, measure: str) -> str:
     if it.interval is None:
         return f"{it.mean:.2f}"
     bold = "" if it.verdict == UNCLEAR else "**"
-    return f"{bold}{it.mean:.2f}{bold} ({it.difference:+.2f} ±{(it.interval[1] - it.interval[0]) / 2:.2f})"
+    return f"{bold}{it.mean:.2f}{bold} (Δ {it.interval[0]:+.2f} to {it.interval[1]:+.2f})"
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def test_every_strategy_gets_the_same_calls_and_does_what_its_name_says(compare,
     assert any("Work by others" in text for text in asked["parallel"])
     assert not any("Work by others" in text for text in asked["intents"])
     assert {name for name, run in runs.items() if "restart" in kinds(run)} == {"periodic"}
-    assert len(Runs(tmp_path / "study").names()) == 7
+    assert len(Runs(tmp_path).names()) == 7
     assert "An interval needs 3 seeds" in (tmp_path / "study" / "comparison.txt").read_text()
 
 

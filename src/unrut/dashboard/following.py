@@ -16,7 +16,7 @@ from unrut.dashboard import words
 from unrut.dashboard.story import Json, Story
 from unrut.dashboard.verdict import moment_of
 
-_DEEPEST_RUN = 3
+_DEEPEST_RUN = 4
 _CURVE_POINTS = 200
 
 

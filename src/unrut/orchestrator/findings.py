@@ -27,7 +27,7 @@ def ignored_intents(search: Search) -> Iterator[str]:
         if len(intents) > 1:
             names = ", ".join(f'"{name}"' for name in sorted(intents))
             yield (
-                f'The intents {names} all lead to "{category}". The agents ignore all but one of them at most, or '
+                f'The intents {names} all lead to "{category}". The agents follow at most one of them, or '
                 "the briefs say the same. Make them more concrete."
             )
 

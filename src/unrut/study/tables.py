@@ -38,9 +38,11 @@ def write_runs(runs: Sequence[Run], path: Path) -> None:
 def _table(comparison: Comparison, task: str | None) -> Table:
     findings = [finding for finding in comparison.findings if finding.task == task]
     title = f"{task}: a good attempt scores {words.score(comparison.good_scores[task])} or better" if task else None
-    table = Table(title=Text(words.inert(title or ALL_TASKS), "bold"), title_justify="left", box=box.SIMPLE_HEAD)
+    table = Table(
+        title=Text(words.inert(title or ALL_TASKS), "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
+    )
     for heading in ("Strategy", *dict.fromkeys(TITLES[it.measure] for it in findings), "Mean spend", "Remedies"):
-        table.add_column(heading, overflow="fold")
+        table.add_column(heading, overflow="fold", min_width=max(map(len, heading.split())))
     for strategy in dict.fromkeys(finding.strategy for finding in findings):
         runs = [run for run in comparison.runs if run.strategy == strategy and task in (None, run.task)]
         name = Text.assemble((words.inert(strategy), "bold"), "\n", count(len(runs), "run"))
