@@ -39,15 +39,19 @@ def _table(comparison: Comparison, task: str | None) -> Table:
     findings = [finding for finding in comparison.findings if finding.task == task]
     title = f"{task}: a good attempt scores {words.score(comparison.good_scores[task])} or better" if task else None
     table = Table(
-        title=Text(words.inert(title or ALL_TASKS), "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
+        title=Text(words.inert(title or ALL_TASKS), "bold"),
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        collapse_padding=True,
+        pad_edge=False,
     )
-    for heading in ("Strategy", *dict.fromkeys(TITLES[it.measure] for it in findings), "Mean spend", "Remedies"):
-        table.add_column(heading, overflow="fold", min_width=max(map(len, heading.split())))
+    for heading in ("Strategy", *dict.fromkeys(TITLES[it.measure] for it in findings), "Mean spend; all remedies"):
+        table.add_column(heading, overflow="fold")
     for strategy in dict.fromkeys(finding.strategy for finding in findings):
         runs = [run for run in comparison.runs if run.strategy == strategy and task in (None, run.task)]
         name = Text.assemble((words.inert(strategy), "bold"), "\n", count(len(runs), "run"))
         cells = (_cell(finding) for finding in findings if finding.strategy == strategy)
-        table.add_row(name, *cells, _spend(runs), _remedies(runs), end_section=True)
+        table.add_row(name, *cells, "\n".join([_spend(runs), *_remedies(runs)]), end_section=True)
     return table
 
 
@@ -71,13 +75,13 @@ def _spend(runs: Sequence[Run]) -> str:
     )
 
 
-def _remedies(runs: Sequence[Run]) -> str:
+def _remedies(runs: Sequence[Run]) -> list[str]:
     totals = {
         "reassignment": sum(run.reassignments for run in runs),
         "restart": sum(run.restarts for run in runs),
         "reveal": sum(run.reveals for run in runs),
     }
-    return "\n".join(count(total, name) for name, total in totals.items() if total) or "none"
+    return [count(total, name) for name, total in totals.items() if total]
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:
