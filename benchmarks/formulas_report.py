@@ -32,6 +32,7 @@ class Run:
     task: Path
     fitted: list[tuple[str, Mapping[str, float]]]
     """The source and the metrics of each valid attempt."""
+    duplicates: int | None = None
 
     def labelled(self, labels: Sequence[str]) -> Outcome:
         valid = [step for step in self.outcome.steps if step.score is not None]
@@ -39,8 +40,9 @@ class Run:
 
 
 def of_unrut(trial: Trial, task: Path) -> Run:
-    valid = [it for it in unrut.load(trial.folder.path).attempts if it.score is not None]
-    return Run(Outcome.read(trial), task, [(it.artifact, it.metrics) for it in valid])
+    attempts = unrut.load(trial.folder.path).attempts
+    fitted = [(it.artifact, it.metrics) for it in attempts if it.score is not None]
+    return Run(Outcome.read(trial), task, fitted, sum(it.status == "duplicate" for it in attempts))
 
 
 def score(source: str, task: Path) -> dict[str, Any]:
@@ -104,7 +106,7 @@ def overall(runs: Sequence[Run]) -> Iterator[Sequence[object]]:
 
 def every_run(runs: Sequence[Run]) -> Iterator[Sequence[object]]:
     own = compare([run.outcome for run in runs], "unrut", len(runs))
-    yield "Best error (good approaches)", *own.good_scores, "Attempts", "Reassignments, restarts, reveals"
+    yield "Best error (good approaches)", *own.good_scores, "Attempts (duplicates)", "Reassignments, restarts, reveals"
     for strategy in dict.fromkeys(run.strategy for run in own.runs):
         theirs = [run for run in own.runs if run.strategy == strategy]
         cells = (
@@ -114,7 +116,9 @@ def every_run(runs: Sequence[Run]) -> Iterator[Sequence[object]]:
         acts = ", ".join(
             str(sum(getattr(it, key) for it in theirs)) for key in ("reassignments", "restarts", "reveals")
         )
-        yield strategy, *cells, f"{fmean(it.attempts for it in theirs):.0f}", acts
+        repeats = [run.duplicates for run in runs if run.outcome.trial.arm.strategy == strategy]
+        made = f"{fmean(it.attempts for it in theirs):.0f}" + ("" if None in repeats else f" ({fmean(repeats):.0f})")
+        yield strategy, *cells, made, acts
     yield "Good from", *(f"{it:.3g}" for it in own.good_scores.values()), "", ""
 
 
@@ -154,6 +158,6 @@ if __name__ == "__main__":
     given = arguments(__doc__).parse_args()
     all_runs = read(given.out, PARTS[given.part])
     for heading, *rows in (table(all_runs) for table in (overall, every_run, restarts)):
-        for row in (heading, ["---"] * len(heading), *rows):
+        for row in (heading, ["---"] * len(heading), *rows) if rows else ():
             print("|", " | ".join(map(str, row)), "|")
         print()

@@ -63,6 +63,7 @@ def _curves(axes: Axes, outcomes: Sequence[Outcome], colors: Mapping[str, str]) 
     if shown and (low := min(shown)) < (high := max(shown)):
         if 0 < _WIDE_RANGE * low < high:
             axes.set(yscale="log", ylim=(low / 1.3, high * 1.3))
+            axes.yaxis.set_major_formatter("{x:g}")  # The usual labels are mathtext, which is off.
         else:
             axes.set_ylim(low - (high - low) / 10, high + (high - low) / 10)
     better = "higher" if task.direction == "maximize" else "lower"
