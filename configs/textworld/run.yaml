@@ -1,4 +1,4 @@
-# A text adventure, generated on this machine. It needs the extra: pip install 'unrut[textworld]'
+# A text adventure, generated on this machine. It needs an extra. In the clone: pip install '.[textworld]'
 # A cohort of one is plain Reflexion: the same game again, with what the last tries taught.
 task:
   prompt: |

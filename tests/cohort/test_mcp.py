@@ -101,5 +101,5 @@ def test_a_server_that_cannot_start_is_refused_before_any_call(play, server, mes
 
 def test_without_the_sdk_the_extra_is_named(play, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
-    with pytest.raises(ConfigError, match=r"unrut\[mcp\]"):
+    with pytest.raises(ConfigError, match=r"pip install '\.\[mcp\]'"):
         play(Agent(), {**ONE_ATTEMPT, "actor.tools": [], "actor.mcp": {"helper": {"command": ["python"]}}})

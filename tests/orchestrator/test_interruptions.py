@@ -25,22 +25,13 @@ REVIEWS = {
 }
 
 
-async def ctrl_c(_):
-    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-
-
-async def steer_stop(folder):
-    await asyncio.to_thread(send, RunFolder(folder), {}, "stop")
-
-
-@pytest.mark.parametrize(("stop", "state"), [(ctrl_c, "interrupted"), (steer_stop, "finished")])
 @pytest.mark.parametrize(("score", "settings", "is_reviewed"), REVIEWS.values(), ids=REVIEWS)
 def test_a_resume_completes_the_attempt_from_its_recorded_reply_and_verdict(
-    config, tmp_path, stop, state, score, settings, is_reviewed
+    config, tmp_path, score, settings, is_reviewed
 ):
     async def script(request):
         if request.index == 1:
-            await stop(tmp_path / "run")
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             return LONG_WAIT
         return REVIEW if request.index else program("loop", score)
 
@@ -49,7 +40,7 @@ def test_a_resume_completes_the_attempt_from_its_recorded_reply_and_verdict(
         stopped = unrut.run(config, out=tmp_path / "run", overrides=ALONE | settings, progress=False)
         result = unrut.resume(stopped.path, progress=False)
 
-    assert (stopped.state, stopped.attempts, stopped.evaluations) == (state, [], 1)
+    assert (stopped.state, stopped.attempts, stopped.evaluations) == ("interrupted", [], 1)
     (attempt,) = result.attempts
     assert is_reviewed(attempt)
     assert result.evaluations == 1
@@ -76,6 +67,21 @@ def test_one_lineages_failed_call_costs_no_other_its_reflection(config, tmp_path
 
     assert (failed.state, failed.attempts) == ("failed", [])
     assert [attempt.reflection for attempt in result.attempts] == ["LESSON", "LESSON"]
+
+
+@pytest.mark.parametrize(("score", "settings"), [it[:2] for it in REVIEWS.values()], ids=REVIEWS)
+def test_a_run_that_the_user_stops_keeps_the_attempt_without_its_review(play, tmp_path, score, settings):
+    async def script(request):
+        if not request.index:
+            return program("loop", score)
+        await asyncio.to_thread(send, RunFolder(tmp_path / "run"), {}, "stop")
+        return LONG_WAIT
+
+    result, server = play(script, ALONE | settings, out=tmp_path / "run")
+
+    (attempt,) = result.attempts
+    assert (result.state, result.evaluations, len(server.requests)) == ("finished", 1, 2)
+    assert (attempt.reflection, attempt.answers, attempt.metrics) == (None, None, {})
 
 
 @pytest.mark.parametrize(("score", "settings"), [it[:2] for it in REVIEWS.values()], ids=REVIEWS)
