@@ -149,6 +149,62 @@ def test_an_adopted_model_keeps_an_address_only_if_no_provider_owns_it(files, na
     assert "No task text was found" in said
 
 
+def test_one_of_several_configs_can_be_chosen(tmp_path):
+    theirs = write(tmp_path / "theirs", OPENEVOLVE | {"phase_2.yaml": "max_iterations: 70"})
+
+    usual = init(tmp_path / "usual", "--from", theirs)
+    chosen = init(tmp_path / "chosen", "--from", theirs / "phase_2.yaml")
+
+    assert [load_config(tmp_path / name / "run.yaml").budget.attempts for name in ("usual", "chosen")] == [3, 70]
+    assert "The settings come from config.yaml" in usual
+    assert "The settings come from" not in chosen
+    with pytest.raises(unrut.ConfigError, match="or a YAML config in that folder"):
+        init(tmp_path / "neither", "--from", theirs / "evaluator.py")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_key_is_left_behind_in_any_encoding(encoding, tmp_path):
+    theirs = write(tmp_path / "theirs", OPENEVOLVE)
+    (theirs / "config.yaml").write_text(OPENEVOLVE["config.yaml"], encoding=encoding)
+
+    said = init(tmp_path / "task", "--from", theirs)
+
+    assert "may hold a key: config.yaml" in said
+    assert not (tmp_path / "task" / "config.yaml").exists()
+    assert load_config(tmp_path / "task" / "run.yaml").model.temperature == 0.7
+
+
+def test_a_peers_values_are_read_as_the_types_of_their_settings(tmp_path):
+    config = "evaluator: {cascade_thresholds: [5e-1], cascade_evaluation: 'false', evaluator_args: {n: 2, s: '2'}}"
+
+    init(tmp_path / "task", "--from", write(tmp_path / "theirs", OPENEVOLVE | {"config.yaml": config}))
+
+    adopted = json.loads((tmp_path / "task" / "adopted.json").read_text())
+    assert (adopted["thresholds"], adopted["cascade"], adopted["arguments"]) == ([0.5], False, {"n": 2, "s": "2"})
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "text", "message"),
+    [
+        (OPENEVOLVE, "config.yaml", "llm: {models: [a, b]}", r'"llm.models.0" .* valid dictionary\.'),
+        (OPENEVOLVE, "config.yaml", "llm: {api_base: 5}", '"llm.api_base" .* valid string'),
+        (OPENEVOLVE, "config.yaml", "evaluator: {cascade_thresholds: 0.5}", '"evaluator.cascade_thresholds" .* list'),
+        (OPENEVOLVE, "config.yaml", "evaluator: {evaluator_args: {day: 2024-01-01}}", '"evaluator.evaluator_args.day"'),
+        (OPENEVOLVE, "config.yaml", "day: 2024-13-45", "not valid YAML: an impossible date"),
+        (OPENEVOLVE, "config.yaml", "max_iterations: 3\n---\n", "not valid YAML: .*another document"),
+        (SHINKA, "shinka.yaml", "evo_config: {llm_models: gpt-5}", '"evo_config.llm_models" .* list'),
+        (SHINKA, "run_evo.py", "Config(llm_models=[5])", '"llm_models.0" .* valid string'),
+    ],
+)
+def test_a_peers_setting_of_the_wrong_kind_is_named_before_anything_is_written(files, name, text, message, tmp_path):
+    theirs = write(tmp_path / "theirs", files | {name: text})
+
+    with pytest.raises(unrut.ConfigError, match=f"{name}: {message}"):
+        init(tmp_path / "task", "--from", theirs)
+
+    assert not (tmp_path / "task").exists()
+
+
 def test_an_adopted_text_whose_evaluator_reports_an_error_as_an_artifact_has_no_score(tmp_path):
     evaluator = """
 from openevolve.evaluation_result import EvaluationResult

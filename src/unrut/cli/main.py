@@ -50,7 +50,8 @@ def init(
         str | None, typer.Option(metavar="NAME", help="code (the default), tests, judge or agent.")
     ] = None,
     source: Annotated[
-        Path | None, typer.Option("--from", metavar="DIR", help="An OpenEvolve or ShinkaEvolve task.")
+        Path | None,
+        typer.Option("--from", metavar="PATH", help="An OpenEvolve or ShinkaEvolve task's folder, or a config in it."),
     ] = None,
 ) -> None:
     """Write a working task to edit, or adopt one that was written for another tool."""

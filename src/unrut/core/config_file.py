@@ -102,7 +102,7 @@ def _read_file(file: Path) -> Document:
         found = "is empty" if document.data is None else "is not a mapping of keys to values"
         raise ConfigError(f"{file}: {found}. A config has the keys task, evaluator, model and budget.")
     if "task" not in document.data and {"llm", "evo_config"} & document.data.keys():
-        raise ConfigError(f"{file} is written for another tool. Adopt its task: unrut init DIR --from {file.parent}")
+        raise ConfigError(f"{file} is written for another tool. Adopt its task: unrut init DIR --from {file}")
     return document
 
 

@@ -15,7 +15,7 @@ import yaml
 from unrut.core.config_schema import json_schema
 from unrut.core.errors import ConfigError
 from unrut.evaluation.bundle import files_of
-from unrut.starting.peers import NO_TEXT, read_peer
+from unrut.starting.peers import NO_TEXT, Adoption, read_peer
 
 _HERE = Path(__file__).parent
 _SCHEMA = "run.schema.json"
@@ -38,25 +38,26 @@ def from_template(folder: Path, name: str) -> None:
 
 
 def from_peer(folder: Path, source: Path) -> list[str]:
-    """Copy another tool's task beside an adapter for it, and return what its user should know."""
-    adoption, bundle = read_peer(source), files_of(source)
-    holds_key = [
-        name for name, data in bundle.files.items() if name.endswith(("yaml", "yml")) and _KEY_SETTING.search(data)
-    ]
+    """Copy another tool's task beside an adapter for it, and return what its user should know.
+
+    `source` is the task's folder, or one of the configs in it.
+    """
+    named = source if source.is_file() and _is_yaml(source.name) else None
+    if not (named or source.is_dir()):
+        raise ConfigError(f"{source} is not a folder. --from takes a task's folder, or a YAML config in that folder.")
+    home = named.parent if named else source
+    adoption, bundle = read_peer(home, named), files_of(home)
+    holds_key = [name for name, data in bundle.files.items() if _is_yaml(name) and _may_hold_key(data)]
     kept = {name: data for name, data in bundle.files.items() if name not in holds_key and not _PAST_RUNS.match(name)}
     notes = [*bundle.warnings]
+    configs = [name for name in bundle.files if _is_yaml(name) and "/" not in name]
+    if (read := adoption.settings.path) and not named and len(configs) > 1:
+        notes.append(f"The settings come from {read.name}. For those of another config, give its path to --from.")
     if holds_key:
         notes.append(
             f"Not copied, as it may hold a key: {', '.join(holds_key)}. Put the key in the environment or in .env."
         )
-    if (theirs := adoption.settings).path and theirs.left:
-        notes.append(f"These settings of {theirs.path.name} have no meaning here: {', '.join(theirs.left)}.")
-    if cap := adoption.dollar_cap:
-        notes.append(f"No dollar cap is set, as one needs each model's price. To keep theirs, set budget.usd to {cap}.")
-    if "ensemble" in adoption.config["model"]:
-        notes.append("To use one model, replace model.ensemble with model.name.")
-    if adoption.config["task"]["prompt"] == NO_TEXT:
-        notes.append("No task text was found. Describe the task in task.prompt.")
+    notes += _advice(adoption)
     if "requirements.txt" in kept:
         notes.append("If the packages in requirements.txt are not installed, list them under evaluator.requirements.")
     comments = "".join(f"# {line}\n" for note in notes for line in textwrap.wrap(note, 110))
@@ -68,6 +69,26 @@ def from_peer(folder: Path, source: Path) -> list[str]:
         settings = yaml.dump(_given(adoption.config), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
         (folder / "run.yaml").write_text(_HEADER + comments + settings, encoding="utf-8")
     return notes
+
+
+def _is_yaml(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def _may_hold_key(data: bytes) -> bool:
+    """UTF-16 and UTF-32 put zeros between the letters."""
+    return bool(_KEY_SETTING.search(data.replace(b"\0", b"")))
+
+
+def _advice(adoption: Adoption) -> Iterator[str]:
+    if (theirs := adoption.settings).path and theirs.left:
+        yield f"These settings of {theirs.path.name} have no meaning here: {', '.join(theirs.left)}."
+    if cap := adoption.dollar_cap:
+        yield f"No dollar cap is set, as one needs each model's price. To keep theirs, set budget.usd to {cap:g}."
+    if "ensemble" in adoption.config["model"]:
+        yield "To use one model, replace model.ensemble with model.name."
+    if adoption.config["task"]["prompt"] == NO_TEXT:
+        yield "No task text was found. Describe the task in task.prompt."
 
 
 @contextmanager
