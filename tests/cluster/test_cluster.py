@@ -120,6 +120,13 @@ def finish(process):
     return process.returncode, output
 
 
+def printed_so_far(process):
+    try:
+        return process.communicate(timeout=0.2)[0]
+    except subprocess.TimeoutExpired as running:
+        return (running.output or b"").decode(errors="replace")
+
+
 def calling_workers(cluster, server):
     """The workers that hold a connection to the model's server, by the process id of their node."""
     port, found = int(server.url.split(":")[2].partition("/")[0]), {}
@@ -145,10 +152,11 @@ def test_a_submitted_job_uses_both_nodes_and_is_followed_and_steered_from_here(c
     until(lambda: (run / "journal.sqlite").exists() and unrut.load(run).attempts)
     token = {"Authorization": f"Bearer {cluster.env['RAY_AUTH_TOKEN']}"}
     until(lambda: "ray_unrut_concentration{" in httpx.get(cluster.metrics, headers=token, trust_env=False).text)
+    until(lambda: "4 lineages on openai/scripted" in printed_so_far(submitting))  # Ray relays a log seconds late.
 
     submitting.send_signal(signal.SIGINT)
     code, log = finish(submitting)
-    assert (code, "4 lineages on openai/scripted" in log, "The job goes on" in log) == (130, True, True)
+    assert (code, "The job goes on" in log) == (130, True)
     goes_on(served)
 
     watching = start(cluster, "watch", run, "--port", "0")
