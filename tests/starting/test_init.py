@@ -1,6 +1,7 @@
 """From `unrut init` to a finished run, with no edit but the model."""
 
 import json
+import shlex
 from pathlib import Path
 
 import jsonschema
@@ -160,6 +161,16 @@ def test_one_of_several_configs_can_be_chosen(tmp_path):
     assert "The settings come from" not in chosen
     with pytest.raises(unrut.ConfigError, match="or a YAML config in that folder"):
         init(tmp_path / "neither", "--from", theirs / "evaluator.py")
+
+
+def test_running_a_peers_config_names_the_command_that_adopts_it(tmp_path):
+    theirs = write(tmp_path / "their $task", OPENEVOLVE)
+    with pytest.raises(unrut.ConfigError, match="unrut init DIR") as refusal:
+        load_config(theirs / "config.yaml")
+
+    init(tmp_path / "task", *shlex.split(str(refusal.value).partition("unrut init DIR")[2]))
+
+    assert load_config(tmp_path / "task" / "run.yaml").budget.attempts == 3
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -1,5 +1,6 @@
 """Turns a YAML file or a dict, and `--set` overrides, into a `Config`."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -102,7 +103,8 @@ def _read_file(file: Path) -> Document:
         found = "is empty" if document.data is None else "is not a mapping of keys to values"
         raise ConfigError(f"{file}: {found}. A config has the keys task, evaluator, model and budget.")
     if "task" not in document.data and {"llm", "evo_config"} & document.data.keys():
-        raise ConfigError(f"{file} is written for another tool. Adopt its task: unrut init DIR --from {file}")
+        remedy = f"unrut init DIR --from {shlex.quote(str(file))}"
+        raise ConfigError(f"{file} is written for another tool. Adopt its task: {remedy}")
     return document
 
 
