@@ -74,7 +74,7 @@ def _rounded(attempt: Attempt | None) -> float | None:
 
 def _notes(trial: Trial, state: RunState) -> Iterator[str]:
     if state.unusable and ending(state) and share_spent(state) < 1:
-        yield f"It ended early, as its last {state.unusable} replies gave nothing to evaluate."
+        yield "It ended early, as too many replies in a row gave nothing to evaluate."
     if not all(state.searches[""].plans.values()):
         yield "The planner gave it no intents."
     if changed := changed_files(state, trial.arm.charter.digests):
