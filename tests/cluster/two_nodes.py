@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 folder, metrics_port, dashboard_port = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
-os.environ.update(HOME=str(folder), RAY_TMPDIR=str(folder))
+# At their usual low priority, any other busy process would starve the workers.
+os.environ.update(HOME=str(folder), RAY_TMPDIR=str(folder), RAY_worker_niceness="0")
 (folder / "ray").mkdir()
 (folder / "ray_bootstrap_config.yaml").write_text("{}")
 
