@@ -15,6 +15,7 @@ from unrut.core.errors import ConfigError
 
 KeyPath = tuple[str | int, ...]
 
+YAML_SUFFIXES = (".yaml", ".yml")
 SIZE_LIMIT = 1_000_000
 _VALUE_LIMIT = 50_000
 _DEPTH_LIMIT = 20

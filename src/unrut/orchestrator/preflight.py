@@ -14,11 +14,11 @@ from unrut.core.records import Verdict
 from unrut.core.state import RunState
 from unrut.core.task import Task
 from unrut.core.text import clip
+from unrut.core.yaml_text import YAML_SUFFIXES
 from unrut.evaluation.bundle import Bundle
 from unrut.orchestrator.amendments import differences
 
 _SUITE, _ENTRY, _HIDDEN = "suite of problems", "file", "file of hidden tests"
-_CONFIGS = (".yaml", ".yml")
 
 
 def warnings_for(config: Config) -> list[str]:
@@ -66,7 +66,7 @@ def digests_of(bundle: Bundle, problems: Mapping[str, Problem]) -> dict[str, str
 def changed_files(past: RunState, digests: Mapping[str, str]) -> list[str]:
     """Configs are left out, since a change to a setting is found by its key."""
     changed = (name for name, digest in past.started.evaluator_digests.items() if digests.get(name) != digest)
-    return [name for name in changed if name in _command_files(past) or PurePosixPath(name).suffix not in _CONFIGS]
+    return [name for name in changed if name in _command_files(past) or PurePosixPath(name).suffix not in YAML_SUFFIXES]
 
 
 def _command_files(past: RunState) -> list[str]:

@@ -14,6 +14,7 @@ import yaml
 
 from unrut.core.config_schema import json_schema
 from unrut.core.errors import ConfigError
+from unrut.core.yaml_text import YAML_SUFFIXES
 from unrut.evaluation.bundle import files_of
 from unrut.starting.peers import NO_TEXT, Adoption, read_peer
 
@@ -72,7 +73,7 @@ def from_peer(folder: Path, source: Path) -> list[str]:
 
 
 def _is_yaml(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml"))
+    return name.lower().endswith(YAML_SUFFIXES)
 
 
 def _may_hold_key(data: bytes) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 from unrut.core.config import Config
 from unrut.core.config_file import load_config, parse_overrides
 from unrut.core.errors import ConfigError
+from unrut.core.yaml_text import YAML_SUFFIXES
 from unrut.orchestrator.amendments import differences
 
 BUILT_IN = ("independent", "hinted", "reflexion", "parallel", "intents", "periodic", "unrut")
@@ -53,7 +54,7 @@ def strategies_from(names: Sequence[str], sweeps: Sequence[str] = ()) -> list[St
 def _find(name: str) -> tuple[str, Path]:
     if name in BUILT_IN:
         return name, _FILES / f"{name}.yaml"
-    if name.endswith((".yaml", ".yml")):
+    if name.endswith(YAML_SUFFIXES):
         return Path(name).stem, Path(name)
     hint = "".join(f' Did you mean "{close}"?' for close in get_close_matches(name, BUILT_IN, n=1))
     raise ConfigError(f'There is no strategy "{name}".{hint} Give a .yaml file, or one of {", ".join(BUILT_IN)}.')
