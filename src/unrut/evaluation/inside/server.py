@@ -123,5 +123,5 @@ class _Server:
 
 
 def _send(channel: socket.socket, message: object) -> None:
-    with suppress(ConnectionError):  # The host no longer cares.
+    with suppress(ConnectionError):  # The host has closed its end.
         channel.sendall(json.dumps(message).encode() + b"\n")
