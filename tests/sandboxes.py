@@ -86,6 +86,24 @@ def older_kernel(folder: Path, *, namespaces: bool = True) -> Path:
     return program(folder / "python", source)
 
 
+def patched_inside(folder: Path, patch: str, around: Sequence[str] = ()) -> Path:
+    """An interpreter that runs `patch` in the sandbox's first process, which it starts by the words `around`."""
+    source = f"""
+        import os, sys
+        start, patch = 'import_module("_sandbox.supervisor")', {patch!r}
+        words = [*{list(around)}, sys.executable, *(it.replace(start, f"{{patch}}\\n{{start}}") for it in sys.argv[1:])]
+        os.execvp(words[0], words)
+    """
+    return program(folder / "python", source)
+
+
+LIKE_DOCKER = """
+import_module("_sandbox.landlock").version = lambda: 5
+import_module("_sandbox.mounts").enter_read_only = lambda *_, **__: False
+"""
+"""A patch that leaves the Landlock of Linux 6.10, which cannot confine Unix sockets, and no namespaces."""
+
+
 def bubblewrap() -> list[str]:
     """A real container that holds the system and the interpreter. Like Docker's, it inherits no open files."""
     words = [sys.executable, "-c", "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"]

@@ -146,7 +146,7 @@ def test_each_excess_of_the_candidates_is_named(tmp_path):
     hoard = "[os.fork() for _ in 'abc']; kept = b'x' * 300 * 2**20; __import__('time').sleep(60)"
     expected = {
         "sys.exit('no input')": ("crashed", "no input"),
-        "bytearray(10 * 2**30)": ("error", "evaluator.memory"),
+        "bytearray(10 * 2**30)": ("crashed", "evaluator.memory"),
         hoard: ("crashed", "did not finish f(). Stopped at the memory limit"),
         "return bytes(257 * 2**20)": ("error", "f() gave 257 MB of data, where the limit is 256 MB"),
         "[print('x' * 10**6) for _ in range(50)]; 1 / 0": ("error", "stdout:\nxxx"),
@@ -259,7 +259,7 @@ def test_under_a_macos_profile_the_candidate_has_a_profile_of_its_own(tmp_path, 
 
     evaluators, candidates = ([it.partition("=")[2] for it in line.split()] for line in (tmp_path / "seen").open())
     assert evaluators[-1] != candidates[-1]  # Where each may write.
-    assert {evaluators[-1], os.path.realpath(tmp_path / "task")} <= set(candidates[-3:-1])  # What is denied.
+    assert {evaluators[-1], os.path.realpath(tmp_path / "task")} <= set(candidates[-5:-3])  # What is denied.
 
 
 def test_a_function_given_through_the_api_gets_the_candidate():

@@ -96,7 +96,7 @@ def test_what_goes_wrong_in_a_step_fails_that_episode_and_says_why(using):
         "[1], 0, False, {}": ("error", "must be a string, and this was [1]"),
         "'', float('nan'), False, {}": ("error", "finite number, and this was nan"),
         "'', None, False, {}": ("error", "finite number, and this was None"),
-        "bytearray(2**33)": ("error", "evaluator.memory"),
+        "bytearray(2**33)": ("crashed", "evaluator.memory"),
     }
 
     async def each(environment):

@@ -66,7 +66,7 @@ def test_only_the_attempt_fails_whatever_the_candidate_does(tmp_path):
         "import sys; sys.exit('no input')": ("crashed", "no input"),
         "import os; os._exit(0)": ("crashed", "exited with code 0"),
         "import ctypes; ctypes.string_at(0)": ("crashed", "Segmentation fault"),
-        "bytearray(10 * 2**30)": ("error", "evaluator.memory"),
+        "bytearray(10 * 2**30)": ("crashed", "evaluator.memory"),
         "input()": ("error", "EOFError"),
         "raise KeyboardInterrupt": ("error", "KeyboardInterrupt"),
         "def f(): f()\nf()": ("error", "RecursionError"),

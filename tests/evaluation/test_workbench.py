@@ -180,6 +180,14 @@ def test_an_agents_own_script_travels_and_stays_out_of_the_workspace(tmp_path, c
     assert turn(*command, evaluator={"folder": tmp_path}).text == "BRIEF\n\nExit code 0."
 
 
+def test_a_script_may_run_the_program_that_follows_it(tmp_path, monkeypatch):
+    executable(tmp_path / "elsewhere" / "made-up-agent", "#!/bin/sh\necho wrapped")
+    executable(tmp_path / "task" / "wrap.sh", '"$@"')
+    monkeypatch.setenv("PATH", str(tmp_path / "elsewhere"), prepend=":")
+    observation = turn("sh", "wrap.sh", "made-up-agent", evaluator={"folder": tmp_path / "task"})
+    assert observation.text == "wrapped\n\nExit code 0."
+
+
 def test_an_agent_runs_in_the_evaluators_container_and_is_looked_for_there(tmp_path):
     evaluator = {"container": [*bubblewrap(), "--hostname", "boxed"]}
     assert turn("sh", "-c", "uname -n > where", evaluator=evaluator).changes == {"where": "boxed\n"}

@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 import uuid
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,13 +13,6 @@ from tests.sandboxes import isolation, judge, older_kernel, task, write
 from unrut.sandbox.inside import landlock
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
-
-
-@pytest.fixture(scope="module")
-def without_landlock(tmp_path_factory):
-    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], capture_output=True).returncode:
-        pytest.skip("needs user namespaces")
-    return partial(task, python=older_kernel(tmp_path_factory.mktemp("kernel")))
 
 
 @pytest.fixture(params=["Landlock", "namespaces"])
@@ -101,7 +93,7 @@ def test_a_project_on_the_python_path_keeps_its_dotenv(tmp_path, confined, monke
 
 
 @pytest.mark.parametrize("network", [False, True])
-def test_sockets_reach_outside_only_with_the_grant(tmp_path, tmp_path_factory, network):
+def test_sockets_reach_outside_only_with_the_grant(tmp_path, tmp_path_factory, on_any_kernel, network):
     services = [
         (socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", 0)),
         (socket.AF_INET, socket.SOCK_DGRAM, ("127.0.0.1", 0)),
@@ -116,16 +108,41 @@ def test_sockets_reach_outside_only_with_the_grant(tmp_path, tmp_path_factory, n
         if kind == socket.SOCK_STREAM:
             listener.listen()
         candidates.append(f"import socket; socket.socket({family:d}, {kind:d}).connect({listener.getsockname()!r})")
-    verdicts = judge(task(tmp_path, network=network), *candidates)
+    paths = [address for _, _, address in services[2:4]]  # Without Landlock, only what is granted has a path.
+    verdicts = judge(on_any_kernel(tmp_path, network=network, read=paths), *candidates)
     for listener, verdict in zip(listeners, verdicts, strict=True):
         listener.close()
         assert verdict.status == "ok" if network else "evaluator.network" in verdict.feedback
 
 
-@pytest.mark.skipif(landlock.version() < landlock.UNIX_SOCKETS, reason="needs Landlock 9")
-def test_unix_sockets_work_within_an_evaluation(tmp_path):
-    candidate = "import multiprocessing\nwith multiprocessing.Manager() as m: result = m.list([5])[0]"
-    assert judge(task(tmp_path), candidate)[0].score == 5
+def test_unix_sockets_join_one_evaluations_processes_and_no_others(tmp_path, tmp_path_factory, on_any_kernel):
+    outside = tmp_path_factory.mktemp("s") / "outside"
+    listens = """
+        import socket, time
+        (listener := socket.socket(socket.AF_UNIX)).bind("door")
+        listener.listen()
+        (own := socket.socket(socket.AF_UNIX)).setblocking(False)
+        own.connect("door")
+        own.send(b"5")
+        result = int(listener.accept()[0].recv(1))
+        assert not own.get_inheritable() and not __import__("os").get_blocking(own.fileno())
+        time.sleep(1)
+    """
+    knocks = """
+        import os, socket, time
+        time.sleep(0.5)
+        other = "1" if "call-2" in os.getcwd() else "2"
+        socket.socket(socket.AF_UNIX).connect(f"../../call-{other}/work/door")
+    """
+    linked = f"import os, socket; os.symlink('{outside}', 'door'); socket.socket(socket.AF_UNIX).connect('door')"
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(outside))
+        listener.listen()
+        listener.setblocking(False)
+        verdicts = judge(on_any_kernel(tmp_path, read=[outside.parent]), listens, knocks, linked, parallel=2)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert [verdict.score for verdict in verdicts] == [5, None, None]
 
 
 def test_one_evaluation_never_changes_what_the_next_sees(tmp_path):
@@ -208,8 +225,9 @@ def test_a_machine_with_no_confinement_still_evaluates_and_says_what_is_open(tmp
     assert found.mechanisms == ("process", "resource limits", "seccomp")
     assert any("read your files" in gap for gap in found.gaps)
 
-    unix, killed, after = judge(
-        config, "import socket; socket.socket(socket.AF_UNIX)", "import os; os.kill(os.getppid(), 9)", ""
+    manager = "import multiprocessing; multiprocessing.Manager().list()"
+    internet, killed, after = judge(
+        config, "import socket; socket.socket()", "import os; os.kill(os.getppid(), 9)", manager
     )
-    assert "evaluator.network" in unix.feedback
+    assert "evaluator.network" in internet.feedback
     assert (killed.status, after.status) == ("crashed", "ok")

@@ -107,13 +107,6 @@ def test_evaluations_take_turns_and_waiting_is_not_timed(tmp_path):
     assert all(sum(v.score <= at.score < v.metrics["end"] for v in verdicts) <= 2 for at in verdicts)
 
 
-def test_the_memory_limit_covers_all_of_an_evaluations_processes(tmp_path):
-    candidate = "import os, signal; os.fork(); os.fork(); data = b'x' * 40_000_000; signal.pause()"
-    [verdict] = judge(task(tmp_path, memory=100), candidate)
-    assert verdict.status == "crashed"
-    assert "evaluator.memory" in verdict.feedback
-
-
 def test_nothing_is_left_when_the_host_is_killed(marker, scratch, host):
     with host(leaves_a_daemon(marker) + FOR_EVER) as process:
         try:

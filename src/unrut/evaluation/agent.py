@@ -43,18 +43,25 @@ def own_script(config: Config) -> tuple[str, Path] | None:
 def locate(command: Sequence[str], python: Path, own: str | None) -> tuple[list[str], list[Path]]:
     """The command's words on this node, and what it must read: naming a program or a file in the command grants it.
 
-    `own` is the word for a script that travels, and so is not looked for.
+    `own` is the word for a script that travels, and so is not looked for. It may wrap the program that follows it.
     """
     program, *arguments = with_interpreter(command, python)
     files = [Path(word) for word in arguments if word.startswith("/") and os.path.isfile(word)]  # noqa: PTH113 - never raises
+    after_script = command[command.index(own) + 1 :] if own in command else ()
+    if wrapped := after_script and _which(after_script[0], python):
+        files += _needs_of(wrapped, python)
     if program == own:
         return [program, *arguments], files
     found = _which(program, python)
     if not found:
         reason = "is not executable" if Path(program).is_file() else "was not found. Install it, or give its full path"
         raise ConfigError(f'actor.command: the program "{program}" {reason}.')
-    programs = filter(None, (found, _interpreter_of(found, python)))
-    return [str(found), *arguments], [*files, *(path for it in programs for path in _installation(it))]
+    return [str(found), *arguments], [*files, *_needs_of(found, python)]
+
+
+def _needs_of(program: Path, python: Path) -> list[Path]:
+    programs = filter(None, (program, _interpreter_of(program, python)))
+    return [path for it in programs for path in _installation(it)]
 
 
 def _which(program: str, python: Path) -> Path | None:

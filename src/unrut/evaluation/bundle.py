@@ -22,6 +22,7 @@ from unrut.core.errors import ConfigError
 from unrut.core.paths import is_set_apart
 from unrut.core.records import Artifact
 from unrut.core.suite import Tests
+from unrut.core.syntax import python_tree
 from unrut.evaluation.protocol import Cases
 from unrut.evaluation.references import Uses, uses_of
 from unrut.repository.editable import editable_and_ignored
@@ -151,7 +152,7 @@ def gather(
 def _imports_of(source: str) -> Iterator[str]:
     """At its top level. `from a import b` gives `a.b`, since `b` may be a module."""
     with suppress(SyntaxError, ValueError, RecursionError):
-        for node in ast.parse(source).body:
+        for node in python_tree(source).body:
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and not node.level:
@@ -166,11 +167,6 @@ def gather_script(
         raise ConfigError(f"{setting}: there is no file {file}.")
     env = granted_variables(grants.env, section)
     return replace(_Packer(folder or file.parent, without=grants.hidden).pack(file), env=env)
-
-
-def files_of(folder: Path) -> Bundle:
-    """A folder's files, by the same rules as an evaluator's."""
-    return _Packer(folder, without=None).pack()
 
 
 def granted_variables(names: Sequence[str], section: str) -> dict[str, str]:

@@ -1,8 +1,6 @@
 """Checks that run no generated code: syntax, and a JSON Schema."""
 
-import ast
 import json
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,7 +9,7 @@ from unrut.core.config import Config
 from unrut.core.errors import ConfigError
 from unrut.core.records import Artifact
 from unrut.core.task import Task
-from unrut.core.text import clip, read_text
+from unrut.core.text import clip, read_text, whole_within
 
 _SCHEMA_LIMIT = 1_000_000
 _MOST_FAULTS = 5
@@ -60,7 +58,8 @@ class Checks:
 
     def _changed(self, artifact: Artifact, task: Task) -> Artifact:
         given = task.initial or {}
-        return {path: text for path, text in artifact.items() if self.syntax and text != given.get(path)}
+        changed = {path: text for path, text in artifact.items() if self.syntax and text != given.get(path)}
+        return whole_within(changed, syntax.MOST_CHECKED)
 
     def _compiles(self, path: str) -> bool:
         return self.own_python and path.endswith(".py")
@@ -77,8 +76,7 @@ class Checks:
 
 def _python_fault(path: str, text: str) -> str | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(text, path)
+        syntax.parse_python(text)
     except SyntaxError as error:
         return f"{path}:{error.lineno}: SyntaxError: {error.msg}\n{clip((error.text or '').rstrip(), 300)}"
     except (ValueError, RecursionError, MemoryError):

@@ -1,11 +1,11 @@
 """The evaluators that run code: an artifact goes into the sandbox, and a verdict comes out."""
 
-import asyncio
 import json
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
@@ -23,7 +23,6 @@ from unrut.evaluation.tests import open_tests
 from unrut.repository.store import BadChange, Store
 from unrut.sandbox.limits import SandboxLimits, with_interpreter
 from unrut.sandbox.outcome import Outcome
-from unrut.sandbox.process import to_the_end
 from unrut.sandbox.sandbox import ARTIFACT, SCRATCH, Program, Request, Sandbox, open_sandbox
 from unrut.sandbox.scratch import ARTIFACT_FOLDER
 
@@ -89,7 +88,7 @@ class _SandboxedEvaluator:
         if cases and cases.problem is not None and any(_PROBLEM in word for word in self._words):
             files["problem.json"] = json.dumps(cases.problem)
         try:
-            return self._read(await self._sandbox.call(Request(_arguments(self._words, path), files, artifact)))
+            return self._read(await self._sandbox.measure(Request(_arguments(self._words, path), files, artifact)))
         except BadPath as error:
             return Verdict(status="error", feedback=str(error))
 
@@ -104,12 +103,11 @@ class _RepoEvaluator:
 
     async def evaluate(self, artifact: Artifact, cases: Cases | None = None) -> Verdict:
         """The program gets the folder of a copy of the base, with the artifact's patch applied."""
-        async with self._sandbox.scratch() as scratch:
-            try:
-                await to_the_end(asyncio.to_thread(self._store.apply, patch_in(artifact), scratch.artifact))
-            except BadChange as error:
-                return Verdict(status="error", feedback=str(error))
-            return self._read(await self._sandbox.call(self._request, scratch))
+        try:
+            apply = partial(self._store.apply, patch_in(artifact))
+            return self._read(await self._sandbox.measure(self._request, apply))
+        except BadChange as error:
+            return Verdict(status="error", feedback=str(error))
 
 
 def _arguments(words: Sequence[str], path: str) -> list[str]:

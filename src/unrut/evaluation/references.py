@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from unrut.core.languages import language_of
+from unrut.core.syntax import python_tree
 
 _SETTINGS = (".json", ".yaml", ".yml", ".toml")
 _LARGEST_SETTINGS = 10_000
@@ -55,7 +56,7 @@ def _mentions(name: str, content: bytes, *, is_program: bool) -> _Mentions:
     if name.endswith(".py"):
         try:
             with warnings.catch_warnings(action="ignore"):
-                return _of_python(ast.parse(content))
+                return _of_python(python_tree(content))
         except (SyntaxError, ValueError, RecursionError):  # It may be for another version of Python.
             is_program = True
     is_settings = name.endswith(_SETTINGS) and len(content) <= _LARGEST_SETTINGS

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 
 from unrut.core.config import EvaluatorConfig
 from unrut.core.suite import Problem
+from unrut.core.syntax import python_tree
 from unrut.core.text import clip
 from unrut.evaluation.bundle import Bundle
 from unrut.evaluation.protocol import Cases
@@ -64,7 +65,7 @@ def _found_in(source: str | bytes) -> tuple[str, ...]:
     """A part counts wherever it is named in a file that imports its module, so no alias has to be followed."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(source)))
+            nodes = list(ast.walk(python_tree(source)))
     except (SyntaxError, ValueError, RecursionError):  # A helper may be for another version of Python.
         return ()
     paths = [alias.name for it in nodes if isinstance(it, ast.Import) for alias in it.names]

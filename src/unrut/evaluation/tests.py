@@ -95,7 +95,7 @@ class _TestsEvaluator:
             "pytest": tests.is_pytest,
             "separate": separate,
         }
-        return of_function(await self._sandbox.call(Request.of_json(request)))
+        return of_function(await self._sandbox.measure(Request.of_json(request)))
 
 
 def _report(verdicts: Mapping[str, Verdict]) -> str:

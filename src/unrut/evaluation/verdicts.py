@@ -14,6 +14,7 @@ _RESERVED = {"score", "feedback", "error", "behavior", "category"}
 _MOST_METRICS = 100
 _MOST_CASES = 5_000
 _LONGEST_NAME = 200
+_LONGEST_WARNING = 500
 _UNITS = ("usd", "calls", "input_tokens", "output_tokens")
 _MOST_USAGE = 1e15
 
@@ -60,7 +61,10 @@ def _verdict(value: Any, outcome: Outcome) -> Verdict:
         return Verdict(status=value.status, feedback=outcome.explained(value.reason))
     fields = value if isinstance(value, dict) else {"score": value}
     (usage, of_usage), (cases, of_cases) = _usage(fields.get("usage")), _cases(fields.get("cases"))
-    return _scored(value, fields, outcome).but(usage=usage, cases=cases, complaints=(*of_usage, *of_cases))
+    # This is how the adapter of an adopted task speaks to the user, and not to the agents.
+    warning = _text(fields.get("unrut_warning"))[:_LONGEST_WARNING]
+    warnings = [well_formed(warning)] if warning else []
+    return _scored(value, fields, outcome).but(usage=usage, cases=cases, complaints=(*of_usage, *of_cases, *warnings))
 
 
 def _scored(value: Any, fields: dict[str, Any], outcome: Outcome) -> Verdict:

@@ -23,6 +23,7 @@ from unrut.core.errors import ConfigError
 from unrut.core.records import Isolation
 from unrut.core.text import clip
 from unrut.sandbox import inside
+from unrut.sandbox.clock import waking_timeout
 from unrut.sandbox.launch import BOOTSTRAP, Amend, Channels, search_path
 from unrut.sandbox.limits import SandboxLimits
 from unrut.sandbox.process import Capture, to_the_end
@@ -99,12 +100,12 @@ def _start(words: list[str], log: Capture) -> subprocess.Popen[bytes]:
 async def _accept(
     listener: socket.socket, engine: subprocess.Popen[bytes], name: str, seconds: float, log: Capture
 ) -> socket.socket:
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + seconds
-    while engine.poll() is None and clock() < deadline:
-        with suppress(BlockingIOError):
-            return listener.accept()[0]
-        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+    with suppress(TimeoutError):
+        async with waking_timeout(seconds):
+            while engine.poll() is None:
+                with suppress(BlockingIOError):
+                    return listener.accept()[0]
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
     if engine.returncode is None:
         fault = f"had not started the sandbox after {seconds:g} seconds. Fetch its image beforehand"
     else:

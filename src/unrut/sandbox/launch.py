@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import site
 import subprocess
 from collections.abc import AsyncIterator, Callable
@@ -64,6 +65,9 @@ def _launch(root: Path, limits: SandboxLimits, channels: Channels) -> Amend:
         "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
         **limits.variables,
     }
+    if limits.gpu and not Path("/dev/nvidia-uvm").exists() and (helper := shutil.which("nvidia-modprobe")):
+        # CUDA runs this to make the device after a boot, but it needs privileges that the sandbox gives up.
+        subprocess.run([helper, "-u", "-c=0"], stdin=subprocess.DEVNULL, capture_output=True, check=False)
     with supervisor.far, control.far:
         profile = seatbelt.profile_for(root, limits, environment)
         arguments = ["-c", BOOTSTRAP, inside.__file__, "detach", str(root), str(control.far.fileno())]

@@ -16,6 +16,8 @@ from unrut.core.config import EvaluatorConfig
 from unrut.core.errors import ConfigError
 from unrut.core.text import clip
 
+VISIBLE_GPUS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+
 _LEAST_SECONDS_TO_LOAD = 120
 _SECONDS_TO_INSTALL = 1_800
 _SETTINGS = {
@@ -24,6 +26,7 @@ _SETTINGS = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
     "GIT_CONFIG_NOSYSTEM": "1",  # Git gives up if /etc/gitconfig is there and cannot be read.
+    "SHLVL": "1",  # Or bash takes a socket on its input for a remote login, and complains of /etc/bash.bashrc.
 }
 
 
@@ -61,11 +64,11 @@ class SandboxLimits:
             if missing := next((path for path in grants.read if not path.exists()), None):
                 raise ConfigError(f"{section}.read: there is no file or folder {missing}.")
         # A pool of threads does not survive a fork, and calls run side by side in any case. So one is the default.
-        cpus = next((int(amount) for name, amount in grants.resources.items() if name.lower() == "cpu"), 0)
+        cpus = int(_reserved(grants, "cpu"))
         settings = {f"{library}_NUM_THREADS": str(cpus or 1) for library in ("OMP", "OPENBLAS", "MKL")}
         # What Ray has reserved, and what was installed for the evaluator, need no grant of their own.
-        if grants.resources and "CUDA_VISIBLE_DEVICES" in os.environ:
-            settings["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"]
+        if _reserved(grants, "gpu"):
+            settings |= {name: os.environ[name] for name in VISIBLE_GPUS if name in os.environ}
         if grants.requirements:
             settings["PYTHONPATH"] = str(_installed(grants.requirements, python, files))
         return cls(grants, python, {**_SETTINGS, **settings}, env, hidden, parallel, section)
@@ -76,6 +79,11 @@ class SandboxLimits:
         return {**self.settings, **self.env}
 
     @property
+    def gpu(self) -> bool:
+        """Outside Ray, nothing need name the devices that `resources` asks for."""
+        return bool(_reserved(self.grants, "gpu") or any(map(self.variables.get, VISIBLE_GPUS)))
+
+    @property
     def seconds_to_load(self) -> float:
         return max(self.grants.timeout, _LEAST_SECONDS_TO_LOAD)
 
@@ -83,6 +91,10 @@ class SandboxLimits:
 def with_interpreter(words: Sequence[str], python: Path | str) -> list[str]:
     """In a command, `python` means the given interpreter."""
     return [str(python) if words[0] in ("python", "python3") else words[0], *words[1:]]
+
+
+def _reserved(grants: EvaluatorConfig, resource: str) -> float:
+    return next((amount for name, amount in grants.resources.items() if name.lower() == resource), 0)
 
 
 def _interpreter(given: Path, section: str) -> Path:

@@ -17,6 +17,7 @@ _LONGEST_STREAM = 2_000
 _SHORTEST_SECRET = 8
 
 _TEMPORARY_NAME = re.compile(r"(\$TMPDIR/tmp)[a-z0-9_]{8}")
+_JAVA_NOTICE = re.compile(r"^Picked up JAVA_TOOL_OPTIONS: .*\n?", re.MULTILINE)
 _NO_NETWORK = re.compile(
     r"Network is unreachable|in name resolution|Could not resolve host|Name or service not known"
     r"|connect\(.*\n(.*\n)?PermissionError",
@@ -47,6 +48,7 @@ class Wording:
     """Whether part of what is said comes from a candidate in a sandbox of its own."""
 
     def readable(self, text: str, longest: int = _LONGEST_MESSAGE) -> str:
+        text = _JAVA_NOTICE.sub("", text)
         for path, shown in self.places.items():
             text = text.replace(f"{path}/", f"{shown}/" if shown != "." else "").replace(path, shown)
         return clip(_TEMPORARY_NAME.sub(r"\1", without_secrets(text, self.limits.env)), longest)
@@ -55,8 +57,8 @@ class Wording:
         """A failure's message and the named output streams, with the setting behind each denial that shows in them."""
         parts = [self.readable(message)]
         for name, output in streams.items():
-            if output.strip():
-                parts.append(f"{name}:\n{self.readable(output.rstrip(), _LONGEST_STREAM)}")
+            if said := self.readable(output.rstrip(), _LONGEST_STREAM):
+                parts.append(f"{name}:\n{said}")
         text = "\n\n".join(parts)
         hints = "\n".join(hint for sign, hint in self._hints().items() if hint and sign.search(text))
         return f"{text}\n\n{hints}" if hints else text
@@ -92,6 +94,8 @@ class Outcome:
     errors: str
     wording: Wording
     answer: str = ""
+    slept: bool = False
+    """Whether the machine slept while the process ran."""
     lost: Failure | None = None
     """How the candidate's own process failed, if it had one and did."""
 

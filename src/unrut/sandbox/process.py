@@ -3,13 +3,15 @@
 import asyncio
 import json
 import os
+import signal
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import psutil
 
+from unrut.sandbox.clock import waking_timeout
 from unrut.sandbox.outcome import Limit, Outcome, Wording
 
 _HEAD = 16_000
@@ -105,27 +107,28 @@ class Process:
         self._answer = answer
         self._seconds = wording.limits.grants.timeout
         self._megabytes = wording.limits.grants.memory
-        self._ending: asyncio.Task[int | None] | None = None
+        self._ending: asyncio.Task[int | Literal["memory"] | None] | None = None
+        self._slept = False
 
     def follow(self, pid: int | None) -> None:
-        """Take up the process that the server has started. Without its id, its memory is not measured."""
+        """Take up the process that the server has started. Give its id if the server cannot watch its memory."""
         self._pid = pid
         self._ending = asyncio.create_task(self._channel.receive())
 
     async def watch(self, *events: asyncio.Task[Any], seconds: float | None = None) -> Limit | None:
         """Wait until the process ends or one of `events` comes, or else name the limit that it passed meanwhile."""
         assert self._ending
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + (seconds or self._seconds)
-        while True:
-            pause = min(_SECONDS_BETWEEN_MEMORY_CHECKS, deadline - clock())
-            done, _ = await asyncio.wait([self._ending, *events], timeout=pause, return_when=asyncio.FIRST_COMPLETED)
-            if done:
-                return None
-            if clock() >= deadline:
-                return "time"
-            if self._pid and await asyncio.to_thread(_exceeds_memory, self._pid, self._megabytes * 2**20):
-                return "memory"
+        awaited, pause = [self._ending, *events], _SECONDS_BETWEEN_MEMORY_CHECKS if self._pid else None
+        try:
+            async with waking_timeout(seconds or self._seconds) as countdown:
+                while not (await asyncio.wait(awaited, timeout=pause, return_when=asyncio.FIRST_COMPLETED))[0]:
+                    if self._pid and await asyncio.to_thread(_resident_size, self._pid) > self._megabytes * 2**20:
+                        return "memory"
+        except TimeoutError:
+            return None if any(it.done() for it in awaited) else "time"
+        finally:
+            self._slept |= countdown.slept
+        return None
 
     async def finish(self, exceeded: Limit | None = None) -> Outcome:
         """Let the process run to its end, unless it has `exceeded` a limit already."""
@@ -133,8 +136,10 @@ class Process:
         exceeded = exceeded or await self.watch()
         await self.end()
         code = None if self._ending.cancelled() else self._ending.result()
+        if code == "memory":
+            code, exceeded = -signal.SIGKILL, "memory"
         answer = self._answer.text() if self._answer else ""
-        return Outcome(code, exceeded, self._output.text(), self._errors.text(), self.wording, answer)
+        return Outcome(code, exceeded, self._output.text(), self._errors.text(), self.wording, answer, self._slept)
 
     async def finish_with(self, partner: "Process") -> Outcome:
         """Likewise, beside the process in which the candidate runs. If that one is lost, its end is the outcome."""
@@ -189,30 +194,22 @@ class Conversation:
 
 async def until_closed(channel: JsonSocket, after: Awaitable[object] | None = None) -> None:
     with suppress(TimeoutError):
-        async with asyncio.timeout(_SECONDS_TO_DIE):
+        async with waking_timeout(_SECONDS_TO_DIE):
             if after:
                 await after
             while await channel.receive() is not None:
                 pass
 
 
-def _exceeds_memory(pid: int, limit: int) -> bool:
-    """Whether a process and its descendants hold over `limit` bytes together. The kernel only limits each alone."""
-    try:
+def _resident_size(pid: int) -> int:
+    """Of a process and its descendants. On macOS, only root could learn which pages they share."""
+    size = 0
+    with suppress(psutil.Error):
         leader = psutil.Process(pid)
-        tree = [leader, *leader.children(recursive=True)]
-    except psutil.Error:
-        return False
-
-    def total(size_of: Callable[[psutil.Process], int]) -> int:
-        size = 0
-        for process in tree:
+        for process in (leader, *leader.children(recursive=True)):
             with suppress(psutil.Error):
-                size += size_of(process)
-        return size
-
-    # Resident size is quick to read, but counts again in each fork the pages that they all share.
-    return total(lambda p: p.memory_info().rss) > limit and total(lambda p: p.memory_full_info().uss) > limit
+                size += process.memory_info().rss
+    return size
 
 
 async def to_the_end(work: Awaitable[T]) -> T:

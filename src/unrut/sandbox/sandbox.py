@@ -7,6 +7,7 @@ import asyncio
 import json
 import re
 import socket
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
@@ -17,10 +18,11 @@ from typing import Any, Self
 from unrut.core.errors import ConfigError, UnrutError
 from unrut.core.paths import BadPath, creating, is_plain
 from unrut.core.records import Artifact, Isolation
+from unrut.sandbox.clock import waking_timeout
 from unrut.sandbox.container import in_a_container
 from unrut.sandbox.inside.supervisor import remove
 from unrut.sandbox.launch import Channels, NotLoaded, directly
-from unrut.sandbox.limits import SandboxLimits
+from unrut.sandbox.limits import VISIBLE_GPUS, SandboxLimits
 from unrut.sandbox.outcome import Outcome, Wording
 from unrut.sandbox.process import Capture, Conversation, JsonSocket, Process, to_the_end, until_closed
 from unrut.sandbox.scratch import ARTIFACT_FOLDER, WORKING, Scratch
@@ -30,7 +32,10 @@ SCRATCH = "\0scratch"
 """In a request's arguments, the call's own folder. No real argument can hold a NUL."""
 ARTIFACT = f"{SCRATCH}/{ARTIFACT_FOLDER}"
 
-_FOR_THE_HARDWARE = re.compile(r"\w+_NUM_THREADS|CUDA_VISIBLE_DEVICES")
+_MOST_REPEATS_AFTER_SLEEP = 2
+# Beneath macOS's own temporary folder, the paths of `multiprocessing`'s sockets would be too long.
+_ROOTS = "/tmp" if sys.platform == "darwin" else None
+_FOR_THE_HARDWARE = re.compile("|".join([r"\w+_NUM_THREADS", *VISIBLE_GPUS]))
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,7 @@ class Sandbox:
     """A fork server, with the files that its processes start from."""
 
     isolation: Isolation
+    _server_watches_memory: bool
 
     def __init__(self, root: Path, program: Program, limits: SandboxLimits, control: JsonSocket) -> None:
         self.files = root / "home" / "files"
@@ -99,6 +105,21 @@ class Sandbox:
                 with Capture() as answer:
                     async with self._process(arguments, folder, answer, *sockets) as process:
                         return await (process.finish_with(partner) if partner else process.finish())
+
+    async def measure(self, request: Request, fill: Callable[[Path], None] | None = None) -> Outcome:
+        """Call the program for a score. `fill` gets the artifact's folder beforehand.
+
+        A call through which the machine slept is made again, since its own clocks and time limits have counted the
+        sleep. One that has a key is not, as it would be paid for again.
+        """
+        for _ in range(1 if self.limits.grants.granted_keys else 1 + _MOST_REPEATS_AFTER_SLEEP):
+            async with self.scratch() as scratch:
+                if fill:
+                    await to_the_end(asyncio.to_thread(fill, scratch.artifact))
+                outcome = await self.call(request, scratch)
+            if not outcome.slept:
+                break
+        return outcome
 
     @asynccontextmanager
     async def _partner_process(
@@ -174,7 +195,7 @@ class Sandbox:
                 pid = await self._start(channel, [*pipes, *(it.fileno() for it in sockets)])
                 for it in sockets:
                     it.close()
-                process.follow(None if self.limits.grants.container else pid)  # A container may have its own numbers.
+                process.follow(None if self._server_watches_memory else pid)
                 yield process
             finally:
                 await process.end()
@@ -186,7 +207,7 @@ class Sandbox:
             with suppress(ConnectionError, TimeoutError):
                 socket.send_fds(self._control.near, [b"."], [channel.far.fileno(), *pipes])
                 channel.far.close()
-                async with asyncio.timeout(self.limits.seconds_to_load):
+                async with waking_timeout(self.limits.seconds_to_load):
                     pid = await channel.receive()
         if pid is None:
             raise UnrutError("The sandbox has stopped and could not start again. The machine may be out of memory.")
@@ -204,26 +225,28 @@ class Sandbox:
             "temporary": str(temporary),
             "memory": self.limits.grants.memory * 2**20,
             "network": self.limits.grants.network,
+            "gpu": self.limits.gpu,
             "read": [str(path.absolute()) for path in self.limits.grants.read],
             "hidden": [str(path.absolute()) for path in self.limits.hidden],
         }
         with suppress(ConnectionError):
             await supervisor.send(settings)
         try:
-            async with asyncio.timeout(self.limits.seconds_to_load):
+            async with waking_timeout(self.limits.seconds_to_load):
                 report = await self._control.receive()
         except TimeoutError:
             report = {"error": f"It was still loading after {self.limits.seconds_to_load:g} seconds.\n{log.text()}"}
         report = report or {"error": f"Its process ended while loading.\n{log.text()}"}
         if "error" in report:
             raise NotLoaded(report["error"].replace(f"{self.files}/", "").strip())
+        self._server_watches_memory = report["watches_memory"]
         return Isolation(mechanisms=report["mechanisms"], gaps=report["gaps"]), report["partner"]
 
 
 @asynccontextmanager
 async def open_sandbox(program: Program, limits: SandboxLimits) -> AsyncIterator[Sandbox]:
     """Start a sandbox and load the program. On leaving, remove it with all its processes and files."""
-    root = Path(tempfile.mkdtemp(prefix="unrut-")).resolve()  # noqa: ASYNC240 - too brief for a thread
+    root = Path(tempfile.mkdtemp(prefix="unrut-", dir=_ROOTS)).resolve()  # noqa: ASYNC240 - too brief for a thread
     launch = in_a_container if limits.grants.container else directly
     with JsonSocket() as supervisor, JsonSocket() as control, Capture() as log:
         async with AsyncExitStack() as stack:

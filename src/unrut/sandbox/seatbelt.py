@@ -32,6 +32,7 @@ _ALWAYS = """\
 (version 1)
 (deny default)
 (allow process-fork process-exec file-read-metadata ipc-posix-sem ipc-posix-shm)
+(allow system-socket (socket-domain AF_UNIX))
 (allow signal (target same-sandbox))
 (allow process-info* (target same-sandbox))
 (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
@@ -111,12 +112,13 @@ def _command(root: Path, limits: SandboxLimits, python: list[Path]) -> tuple[str
     """Paths go as parameters, so that none can be read as part of the profile."""
     definitions: list[str] = []
 
-    def rule(action: str, paths: Iterable[Path]) -> Iterable[str]:
+    def rule(action: str, paths: Iterable[Path], form: str = "{}") -> Iterable[str]:
         # Seatbelt sees a path with its links resolved.
         for path in dict.fromkeys(map(os.path.realpath, paths)):
             name = f"PATH_{len(definitions)}"
             definitions.append(f"-D{name}={path}")
-            yield f'({action} (subpath (param "{name}")))'
+            beneath = f'(subpath (param "{name}"))'
+            yield f"({action} {form.format(beneath)})"
 
     system = [Path(folder, name) for folder, names in _SYSTEM.items() for name in names.split()]
     readable = [*system, *python, Path(inside.__file__).parent, *limits.grants.read]
@@ -129,5 +131,7 @@ def _command(root: Path, limits: SandboxLimits, python: list[Path]) -> tuple[str
         *rule("allow file-read* file-map-executable", readable),
         *rule("deny file-read*", [*sparing(needed, limits.hidden, readable), *key_files(python)]),
         *rule("allow file-read* file-map-executable file-write*", [root]),
+        *rule("allow network-bind", [root], "(local unix-socket {})"),
+        *rule("allow network-outbound", [root], "(remote unix-socket {})"),
     ]
     return (str(PROGRAM), "-p", "\n".join(profile), *definitions, "--")

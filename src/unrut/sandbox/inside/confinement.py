@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import resource
+import shlex
 import site
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import landlock, linux, mounts, seccomp
+from . import gpu, landlock, linux, mounts, seccomp
 
 LARGEST_FILE = 2**30
 
@@ -29,40 +30,46 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 
 
 class Confinement:
-    """Creating one confines this process, the server, to the sandbox's folder. `narrow` confines a fork to its own."""
+    """Creating one confines this process, the server, to the sandbox's folder. `narrow` confines a fork to its own.
+
+    If it has `notices`, no socket connects until they are answered. They must be given away before any other code runs.
+    """
 
     def __init__(self, root: Path, settings: dict[str, Any]) -> None:
         self._network: bool = settings["network"]
-        self._memory: int = settings["memory"]
         self._landlock = landlock.version()
-        names = _readable_names(map(Path, settings["read"]))
-        needed = [*_system(), *map(Path, _DEVICES), mounts.SHARED_MEMORY, *_interpreter()]
+        self._gpu: bool = settings["gpu"]
+        names = _readable_names([*map(Path, settings["read"]), *(gpu.toolkits() if self._gpu else ())])
+        devices = [*map(Path, _DEVICES), *(gpu.devices() if self._gpu else ())]
+        needed = [*_system(), *devices, mounts.SHARED_MEMORY, *_interpreter()]
         hidden = sparing(needed, map(Path, settings["hidden"]), names)
         self._root, self._home = root, Path(settings["home"])
-        self._rules = _rules(names, [*hidden, root])
+        self._rules = _rules(names, devices, [*hidden, root])
         self._new_root = not self._landlock and mounts.enter_new_root(root, self._rules, names)
-        self.private_mounts = self._new_root or mounts.enter_read_only(root, hidden)
+        self.private_mounts = self._new_root or mounts.enter_read_only(root, hidden, spare_processes=self._gpu)
         linux.drop_privileges()
+        self.notices: int | None = None
         try:
-            seccomp.restrict(network=self._network, unix_sockets=self._landlock >= landlock.UNIX_SOCKETS)
+            kept_within = self._landlock >= landlock.UNIX_SOCKETS
+            self.notices = seccomp.restrict(network=self._network, unix_sockets=kept_within, gpu=self._gpu)
             self._seccomp = True
         except OSError:
             self._seccomp = False
         if self._landlock:
             self._rules.append((settings["home"], landlock.READ))
+            if self._gpu:
+                # CUDA fails unless it can name its threads in /proc/PID/task, and a rule cannot name a future process.
+                self._rules.append((str(mounts.PROC), landlock.OVERWRITE))
             own = [(str(root), landlock.EVERYTHING)]
             if self.private_mounts:
                 own.append((str(mounts.SHARED_MEMORY), landlock.LIST))
             landlock.restrict([*self._rules, *own], network=self._network)
         _limit(resource.RLIMIT_CORE, 0)
-        _limit(resource.RLIMIT_FSIZE, LARGEST_FILE)
+        # Shared memory is a file to the kernel, and so is the heap of some of Java's collectors.
+        _limit(resource.RLIMIT_FSIZE, max(LARGEST_FILE, settings["memory"]))
 
     def narrow(self, scratch: str) -> None:
         """Shut this fork off from the server and from the other forks."""
-        if linux.LINUX:
-            # Unlike a limit on address space, this does not count what libraries reserve and never use.
-            pages_loaded = int(Path("/proc/self/statm").read_bytes().split()[5])
-            _limit(resource.RLIMIT_DATA, pages_loaded * resource.getpagesize() + self._memory)
         if self._landlock:
             landlock.restrict([*self._rules, (scratch, landlock.EVERYTHING)], network=self._network)
         elif self._new_root:
@@ -89,6 +96,8 @@ class Confinement:
             "change or delete your files": not abi and not mounted,
             "empty your files": 0 < abi < landlock.TRUNCATION and not mounted,
             "change the modes and times of your files, and use the machine's shared memory": abi and not mounted,
+            "change your other processes' settings in /proc, which the GPU needs writable": self._gpu and linux.LINUX,
+            "change the kernel's settings in /proc/sys": self._gpu and os.access("/proc/sys/kernel/hostname", os.W_OK),
             "signal or kill your other processes": abi < landlock.SIGNALS,
             "use the network": not self._seccomp and not self._network,
             "leave a detached process running": not linux.LINUX,
@@ -101,6 +110,12 @@ def use_folders(working: str, temporary: str) -> None:
     os.chdir(working)
     os.environ.update(PWD=working, HOME=temporary, TMPDIR=temporary)
     tempfile.tempdir = None
+    tell_java(f"-Djava.io.tmpdir={shlex.quote(temporary)}")  # It ignores TMPDIR.
+
+
+def tell_java(option: str) -> None:
+    """Every JVM that this process starts takes the option, unless its command line says otherwise."""
+    os.environ["JAVA_TOOL_OPTIONS"] = f"{os.environ.get('JAVA_TOOL_OPTIONS', '')} {option}".lstrip()
 
 
 def _limit(which: int, value: int) -> None:
@@ -145,15 +160,15 @@ def key_files(python: Iterable[Path]) -> list[Path]:
     return [path for folder in python for path in folder.glob(".env*") if path.is_file()]
 
 
-def _rules(named: Iterable[Path], hidden: Iterable[Path]) -> list[tuple[str, int]]:
-    """What is named and the usual devices, without what is hidden, as Landlock rules."""
+def _rules(named: Iterable[Path], devices: Iterable[Path], hidden: Iterable[Path]) -> list[tuple[str, int]]:
+    """What is named and the devices, without what is hidden, as Landlock rules."""
     closed = _real([*hidden, *key_files(_python())])
     readable = _real(named)
     outermost = [path for path in readable if readable.isdisjoint(path.parents)]
-    gpus = map(str, Path("/dev").glob("nvidia*")) if os.environ.get("CUDA_VISIBLE_DEVICES") else ()
     return [
         *(rule for path in outermost for rule in _around(path, closed)),
-        *((path, landlock.USE_BY_NAME) for path in (*_DEVICES, *gpus, str(mounts.SHARED_MEMORY))),
+        *((str(path), landlock.DEVICE) for path in devices),
+        (str(mounts.SHARED_MEMORY), landlock.USE_BY_NAME),
     ]
 
 

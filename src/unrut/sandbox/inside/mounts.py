@@ -14,6 +14,7 @@ from . import landlock, processes
 from .linux import call
 
 SHARED_MEMORY = Path("/dev/shm")
+PROC = Path("/proc")
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USERS = 0x20000, 0x8000000, 0x10000000
 _MOUNT_SETATTR, _AT_FDCWD, _AT_RECURSIVE = 442, -100, 0x8000
@@ -21,18 +22,18 @@ _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 0x1, 0x20, 0x1000, 0x4000, 0
 _LOCKED = 0x2 | 0x4 | 0x8  # nosuid, nodev and noexec, which a remount must repeat
 _DETACH = 2
 _NOBODY = 65534
-_PROC = Path("/proc")
 _STREAMS = {"fd": "", "stdin": "0", "stdout": "1", "stderr": "2"}
 
 
-def enter_read_only(writable: Path, hidden: Sequence[Path]) -> bool:
+def enter_read_only(writable: Path, hidden: Sequence[Path], *, spare_processes: bool) -> bool:
     """Make the file system read-only if that is possible, and say whether it was.
 
     Landlock does not cover a file's mode, owner or times, and `multiprocessing` needs a /dev/shm to write to.
+    `spare_processes` leaves the processes' own folders in /proc writable.
     """
-    if not processes.succeeds(lambda: _read_only(writable, hidden)):
+    if not processes.succeeds(lambda: _read_only(writable, hidden, spare_processes)):
         return False
-    _read_only(writable, hidden)
+    _read_only(writable, hidden, spare_processes)
     return True
 
 
@@ -61,11 +62,14 @@ def _separate_as(inner_user: int) -> None:
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
 
 
-def _read_only(writable: Path, hidden: Sequence[Path]) -> None:
+def _read_only(writable: Path, hidden: Sequence[Path], spare_processes: bool) -> None:
     _separate()
     _change(Path("/"), add=_READ_ONLY, flags=_AT_RECURSIVE)
     call("mount", bytes(writable), bytes(writable), None, _BIND, None)
     _change(writable, remove=_READ_ONLY)
+    if spare_processes:
+        _mount_kernel_settings_apart()
+        _change(PROC, remove=_READ_ONLY)
     for folder in hidden:
         if folder.is_dir() and not writable.is_relative_to(folder):
             call("mount", b"hidden", bytes(folder), b"tmpfs", _READ_ONLY, None)
@@ -102,7 +106,7 @@ def narrow(root: Path, home: Path, scratch: Path) -> None:
     kept = {folder: os.open(folder, os.O_PATH) for folder in (home, scratch)}
     _mount_empty(root)
     for folder, handle in kept.items():
-        _bind(_PROC / "self/fd" / str(handle), folder)
+        _bind(PROC / "self/fd" / str(handle), folder)
         os.close(handle)
     _protect(home)
     _protect(root)
@@ -120,13 +124,17 @@ def _new_root(root: Path, rules: Sequence[tuple[str, int]], names: Sequence[Path
     call("pivot_root", b".", b".")
     call("umount2", b".", _DETACH)
     os.chdir("/")
-    # /proc stays writable, for forks to set up their namespaces. But root could change the kernel's settings there.
-    for entry in _PROC.iterdir():
-        if not (entry.name.isdigit() or entry.is_symlink()):
-            _bind(entry, entry)
-    for mount in _mount_points() - {root, SHARED_MEMORY, _PROC}:
+    _mount_kernel_settings_apart()  # The rest of /proc stays writable, for forks to set up their namespaces.
+    for mount in _mount_points() - {root, SHARED_MEMORY, PROC}:
         _protect(mount)
     _enter_user_namespace()
+
+
+def _mount_kernel_settings_apart() -> None:
+    """So that they can be read-only in a writable /proc, where root could otherwise change them."""
+    for entry in PROC.iterdir():
+        if not (entry.name.isdigit() or entry.is_symlink()):
+            _bind(entry, entry)
 
 
 def _fill(stage: Path, rules: Sequence[tuple[str, int]], names: Sequence[Path]) -> None:
@@ -135,7 +143,7 @@ def _fill(stage: Path, rules: Sequence[tuple[str, int]], names: Sequence[Path]) 
     for folder in [*listed, SHARED_MEMORY]:
         _on(stage, folder).mkdir(parents=True, exist_ok=True)
     for name, number in _STREAMS.items():
-        (stage / "dev" / name).symlink_to(_PROC / "self/fd" / number)
+        (stage / "dev" / name).symlink_to(PROC / "self/fd" / number)
     _copy_links(stage, [*names, *(entry for folder in listed for entry in folder.iterdir())])
     for path in (Path(path) for path, rights in rules if rights != landlock.LIST):
         if os.access(path, os.F_OK):
@@ -161,7 +169,7 @@ def _enter_user_namespace() -> None:
 
 
 def _mount_points() -> set[Path]:
-    escaped = (line.split()[4] for line in (_PROC / "self/mountinfo").read_bytes().splitlines())
+    escaped = (line.split()[4] for line in (PROC / "self/mountinfo").read_bytes().splitlines())
     return {Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda it: bytes([int(it[1], 8)]), path))) for path in escaped}
 
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Set
 from contextlib import suppress
 from pathlib import Path
 
+_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()  # Not every kernel is built with that list.
+
 
 def fork(body: Callable[[], object]) -> int:
     """Run `body` in a child, which never returns into the parent's code."""
@@ -89,11 +91,40 @@ def kill_children(spare: Set[int] = frozenset()) -> None:
 def children() -> set[int]:
     """This process's children, as far as /proc tells."""
     me = os.getpid()
-    with suppress(FileNotFoundError):
-        return set(map(int, Path(f"/proc/{me}/task/{me}/children").read_bytes().split()))
-    found = set()  # Not every kernel is built with that list.
-    for stat in Path("/proc").glob("[0-9]*"):
+    return _children(me, [Path(f"/proc/{me}/task/{me}")])
+
+
+def descendants(pid: int) -> set[int]:
+    found: set[int] = set()
+    waiting = [pid]
+    while waiting:
+        parent = waiting.pop()
+        new = _children(parent, threads(parent)) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def threads(pid: int) -> list[Path]:
+    try:
+        return list(Path(f"/proc/{pid}/task").iterdir())
+    except OSError:
+        return []
+
+
+def parent_of(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+
+
+def _children(pid: int, of_threads: list[Path]) -> set[int]:
+    found: set[int] = set()
+    if _LISTS_CHILDREN:
+        for thread in of_threads:
+            with suppress(OSError):
+                found.update(map(int, (thread / "children").read_bytes().split()))
+        return found
+    for other in (int(it.name) for it in Path("/proc").glob("[0-9]*")):
         with suppress(OSError):
-            if int((stat / "stat").read_bytes().rpartition(b")")[2].split()[1]) == me:
-                found.add(int(stat.name))
+            if parent_of(other) == pid:
+                found.add(other)
     return found

@@ -2,7 +2,8 @@
 
 The host asks for a process by passing four files over the control socket: a channel, and pipes for its output, its
 errors and its answer. A fifth is a socket to its partner. The channel brings the request, and takes back the process's
-id and then its exit code. When the host shuts the channel down, the process is killed.
+id and then its exit code, or "memory" if it was killed at that limit. When the host shuts the channel down, the process
+is killed.
 """
 
 from __future__ import annotations
@@ -15,15 +16,17 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import linux, mounts, processes, programs
+from . import gpu, linux, memory, mounts, processes, programs
 from .answers import explain
-from .confinement import Confinement, use_folders
+from .confinement import Confinement, tell_java, use_folders
 
 _CLOCK_SLACK = 0.1  # Files are stamped by a coarser clock than `time.time`.
+_JAVA_HEAP_SHARE = 0.6
 _LOADERS = {"environment": ".episodes", "candidate": ".candidate.module", "tests": ".tests.runner"}
 
 
@@ -32,31 +35,48 @@ class _Process(NamedTuple):
     started: float
 
 
-def main(root: Path, control: socket.socket, settings: dict[str, Any], on_loaded: Callable[[], None]) -> None:
+def main(
+    root: Path,
+    control: socket.socket,
+    supervisor: socket.socket,
+    settings: dict[str, Any],
+    on_loaded: Callable[[], None],
+) -> None:
     linux.adopt_orphans()
+    memory.volunteer_to_be_killed()
     # This package may be out of reach once the process is confined.
     loader = import_module(
         next((_LOADERS[key] for key in settings["program"] if key in _LOADERS), ".programs"), __package__
     )
     confinement = Confinement(root, settings)
+    with supervisor:
+        if confinement.notices is not None:
+            socket.send_fds(supervisor, [b"."], [confinement.notices])
+            os.close(confinement.notices)
     use_folders(settings["working"], settings["temporary"])
+    # It would size its heap by the machine, and on a large one fill gigabytes with garbage before it collects any.
+    tell_java(f"-XX:ErgoHeapSizeLimit={int(settings['memory'] * _JAVA_HEAP_SHARE)}")
+    load = partial(loader.load, settings["program"])
     try:
-        program: programs.Loaded = loader.load(settings["program"])
+        program: programs.Loaded = gpu.load_for_forks(load) if settings["gpu"] and linux.LINUX else load()
     except BaseException as error:  # noqa: BLE001 - the user's code may raise anything
         _send(control, {"error": str(error) if isinstance(error, programs.Unloadable) else explain(error)})
         return
     on_loaded()
-    _send(control, {"mechanisms": confinement.mechanisms, "gaps": confinement.gaps, "partner": program.partner})
+    isolation = {"mechanisms": confinement.mechanisms, "gaps": confinement.gaps}
+    _send(control, {**isolation, "partner": program.partner, "watches_memory": linux.LINUX})
     gc.freeze()  # Or a collection in a fork would touch, and so copy, every page of the program.
-    _Server(control, confinement, program).serve()
+    _Server(control, confinement, program, settings["memory"]).serve()
 
 
 class _Server:
-    def __init__(self, control: socket.socket, confinement: Confinement, program: programs.Loaded) -> None:
+    def __init__(self, control: socket.socket, confinement: Confinement, program: programs.Loaded, limit: int) -> None:
         self._control = control
         self._confinement = confinement
         self._program = program
         self._running: dict[int, _Process] = {}
+        self._memory = memory.MemoryWatch(limit)
+        self._too_large: set[int] = set()
         self._helpers = processes.children()  # Started by the program as it loaded, and so to be kept.
         self._child_ended = processes.ChildEnded()
         self._selector = selectors.PollSelector()
@@ -72,7 +92,12 @@ class _Server:
                 processes.kill(pid)
 
     def _handle_an_event(self) -> bool:
-        key, _ = self._selector.select()[0]
+        for pid in self._memory.over_the_limit():
+            self._too_large.add(pid)
+            processes.kill(pid)
+        if not (events := self._selector.select(self._memory.seconds_to_next_look())):
+            return True
+        key, _ = events[0]
         if key.fileobj is self._child_ended:
             self._child_ended.clear()
             self._collect()
@@ -94,6 +119,8 @@ class _Server:
         for pipe in pipes:
             os.close(pipe)
         self._running[pid] = _Process(channel, started)
+        if linux.LINUX:
+            self._memory.follow(pid)
         self._selector.register(channel, selectors.EVENT_READ, pid)
         _send(channel, pid)
 
@@ -120,6 +147,7 @@ class _Server:
         ended = {pid: self._running.pop(pid) for pid in codes}
         for pid in ended:
             processes.kill_group(pid)
+            self._memory.forget(pid)
         processes.kill_children(spare=self._running.keys() | self._helpers)
         if self._confinement.private_mounts:
             oldest = min((process.started for process in self._running.values()), default=float("inf"))
@@ -127,7 +155,8 @@ class _Server:
         for pid, process in ended.items():
             with suppress(KeyError):
                 self._selector.unregister(process.channel)
-            _send(process.channel, codes[pid])
+            _send(process.channel, "memory" if pid in self._too_large else codes[pid])
+            self._too_large.discard(pid)
             process.channel.close()
 
 

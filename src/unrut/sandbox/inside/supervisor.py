@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import linux, processes, server
+from . import connections, linux, processes, server
 
 _HOST = 0  # The host's end of our standard input closes when it dies, however that happens.
 _GRACE = 1.0
@@ -43,28 +43,39 @@ def _watch_a_server(root: Path, control: socket.socket, settings: dict[str, Any]
     loaded = root / "loaded"
     loaded.unlink(missing_ok=True)
     child_ended = processes.ChildEnded()
+    near, far = socket.socketpair()
 
     def serve() -> None:
         child_ended.close()
+        near.close()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.setsid()
         nothing = os.open(os.devnull, os.O_RDONLY)
         os.dup2(nothing, _HOST)
         os.close(nothing)
-        server.main(root, control, settings, on_loaded=loaded.touch)
+        server.main(root, control, far, settings, on_loaded=loaded.touch)
 
     pid = processes.fork(serve)
+    far.close()
+    with near:
+        notices = socket.recv_fds(near, 1, 1)[1]  # It sends one file, or none.
     try:
         while (code := processes.exit_code(pid)) is None:
-            if _HOST in select.select([_HOST, child_ended.fileno()], [], [])[0]:
+            ready = select.select([_HOST, child_ended.fileno(), *notices], [], [])[0]
+            if _HOST in ready:
                 # Where orphans cannot be adopted, only the server can find its processes. Let it end them.
                 select.select([child_ended], [], [], _GRACE)
                 processes.kill(pid)
                 return False
-            child_ended.clear()
+            if child_ended.fileno() in ready:
+                child_ended.clear()
+            else:
+                connections.answer_one(notices[0], root, pid)
         return code != 0 and loaded.exists()
     finally:
         child_ended.close()
+        for file in notices:
+            os.close(file)
 
 
 def remove(path: Path) -> None:

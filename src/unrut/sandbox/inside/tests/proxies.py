@@ -78,6 +78,8 @@ class Mirror(type):
     def __new__(cls, name: str, bases: tuple[type, ...], names: dict[str, Any]) -> Any:
         """A class that derives from a stand-in is made where the original is."""
         cell = names.pop("__classcell__", None)
+        if scope := names.pop("__classdictcell__", None):  # Where annotations look for the class's own names.
+            scope.cell_contents = names
         made = Peer.ask("subclass", name, bases, tuple(names.items()))
         if cell:
             cell.cell_contents = made
