@@ -1,10 +1,11 @@
-"""The markup of a reply: think blocks and code fences, as models really write them.
+"""The markup of a reply: think blocks, code fences and the markers of edits, as models really write them.
 
 This is unrut's one fence parser. It takes linear time, since a degenerate reply may repeat any mark without end.
 """
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from unrut.core.text import unix_lines
 
@@ -15,6 +16,13 @@ _FENCE_AFTER_LABEL = re.compile(rf"(?P<lead>{_LABEL})[ \t]*+(?P<mark>`{{3,}}+|~{
 _THINK = r"(?:think|thinking|thought|reasoning)"
 _LEADING_TAG = re.compile(rf"\s*</?({_THINK})>", re.I)
 _TRAILING_TAG = re.compile(rf"</{_THINK}>\s*$", re.I)
+
+SEARCH = re.compile(r"[ \t]*+<{4,}+ ?SEARCH\b", re.I)
+REPLACE = re.compile(r"[ \t]*+>{4,}+ ?REPLACE\b", re.I)
+
+
+class Unapplied(Exception):
+    """Why a reply changed nothing, in words for the model."""
 
 
 @dataclass
@@ -33,10 +41,10 @@ class Fence:
     def body(self) -> str:
         return _joined(self.lines)
 
-    def take(self, line: str) -> None:
-        """Take the next line, which may close the fence."""
+    def take(self, line: str, *, is_literal: bool = False) -> None:
+        """Take the next line, which may close the fence unless it `is_literal`."""
         margin = len(line) - len(line.lstrip(" \t"))
-        match = _FENCE.fullmatch(line)
+        match = None if is_literal else _FENCE.fullmatch(line)
         # A mark that is shorter, or indented well past the opening one, is content: a docstring's example, say.
         if match and match["mark"].startswith(self.mark) and margin < self.indent + 4:
             if match["info"][:1].isalpha():
@@ -67,10 +75,18 @@ def parse(text: str) -> Markup:
     fences: list[Fence] = []
     thought_end: re.Pattern[str] | None = None
     caption = ""
-    for line in unix_lines(text).split("\n"):
+    lines = unix_lines(text).split("\n")
+    edits, literal_until = _edits(lines), 0
+    for number, line in enumerate(lines):
+        if not thought_end:
+            literal_until = edits.get(number, literal_until)
         if fences and not fences[-1].closed:
-            fences[-1].take(line)
+            fences[-1].take(line, is_literal=number < literal_until)
             visible.append(line)
+            continue
+        if number < literal_until:
+            visible.append(line)
+            prose.append(line)
             continue
         at = 0
         while tag := thought_end.search(line, at) if thought_end else _think_tag(line, at):
@@ -122,6 +138,14 @@ def without_fences(text: str, filler: str = "") -> str:
         parts += [text[at:start], filler * (end - start)]
         at = end
     return "".join(parts) + text[at:]
+
+
+def _edits(lines: list[str]) -> dict[int, int]:
+    """The last line of each edit, by its first. A tag or a fence between the two is part of a file."""
+    marks = [
+        (number, bool(it)) for number, line in enumerate(lines) if (it := SEARCH.match(line)) or REPLACE.match(line)
+    ]
+    return {first: last for (first, opens), (last, reopens) in pairwise(marks) if opens and not reopens}
 
 
 def _think_tag(line: str, at: int) -> re.Match[str] | None:

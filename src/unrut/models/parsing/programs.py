@@ -3,11 +3,11 @@
 import ast
 import re
 import textwrap
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 
 from unrut.core.languages import canonical, language_of
+from unrut.core.syntax import MOST_CHECKED, parse_python
 from unrut.models.parsing.markup import Fence
 
 # Tags of what accompanies a program. Any other unexpected tag may be the model's own name for the task's language.
@@ -32,9 +32,10 @@ _PYTHON_STATEMENT = re.compile(
     rf"{_PYTHON_DEFINITION.pattern}|import \w|from [\w.]+ import |@\w|(if|for|while|with|try)\b.*:$"
     r"|[\w.]+(, ?\w+)*(: [\w\[\], |]+)? ?= ?\S|[a-z_][\w.]*\(.*\)$"
 )
-_SENTENCE = re.compile(r"(\*\*|- |\d+\. )?[^\W\d_a-z][^{};=]*?([.:!?]\**|( [a-z']+){4}[^{};=]*)")
+_SENTENCE_START = re.compile(r"(\*\*|- |\d++\. )?[^\W\d_a-z][^{};=]*+")
+_FOUR_WORDS = re.compile(r"(?: [a-z']++){4}")
 _CODE_SIGN = re.compile(r"[{}=\[\]|$]|\w\(|;$|^#!|^(SELECT|WITH) ", re.M)
-# Each try parses the whole program, so their number is bounded.
+# Each try parses the whole program, so their number is bounded, and the more so for a long one.
 _CLOSING_LINES = 40
 
 
@@ -66,7 +67,7 @@ def defined_in(code: str) -> set[str]:
 def choose(fences: Sequence[Fence], *, language: str, prompt: str, previous: str) -> Fence:
     """The fence that most looks like the whole answer. Among equals it is the last: a revision follows its draft."""
     asked_for = {*_CALL.findall(prompt), *_QUOTED_NAME.findall(prompt)}
-    entry_points = _entry_points(previous)
+    expected = asked_for | _entry_points(previous)
     defined = [defined_in(fence.body) for fence in fences]
     defined_anywhere = set().union(*defined)
     longest = max(len(fence.body) for fence in fences)
@@ -74,7 +75,7 @@ def choose(fences: Sequence[Fence], *, language: str, prompt: str, previous: str
     def rank(index: int) -> tuple[int, ...]:
         fence, names = fences[index], defined[index]
         body = fence.body
-        wanted = names & (asked_for | entry_points)
+        wanted = names & expected
         borrows = (set(_CALL.findall(body)) & defined_anywhere) - names
         return (
             len(names & asked_for),
@@ -106,8 +107,7 @@ def find_code(text: str, language: str) -> str | None:
 def _is_python(code: str) -> bool:
     """Whether it parses, and neither starts nor ends with words that only happen to, such as `Cost: O(n)`."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(code).body
+        body = tree.body if (tree := parse_python(code)) else []
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return bool(body) and not _is_remark(body[0]) and not _is_remark(body[-1])
@@ -131,7 +131,7 @@ def _python(lines: list[str]) -> str | None:
     # Only prose may be cut off: a program with a syntax error must not pass as its own first half.
     while end < len(lines) and lines[end][:1] in ("", " ", "\t", ")", "]", "}"):
         end += 1
-    for stop in range(min(len(lines), end + _CLOSING_LINES), end - 1, -1):
+    for stop in range(min(len(lines), end + _CLOSING_LINES, end + 2 * MOST_CHECKED // len(whole)), end - 1, -1):
         if _is_python(code := "\n".join(lines[start:stop])):
             return code.rstrip()
     # Broken code is still the model's answer, and the evaluator's error is the feedback that it needs.
@@ -139,8 +139,12 @@ def _python(lines: list[str]) -> str | None:
     return "\n".join(lines[start:end]).rstrip() if defines else None
 
 
+def _is_sentence(line: str) -> bool:
+    return bool(_SENTENCE_START.fullmatch(line) and (line.rstrip("*")[-1] in ".:!?" or _FOUR_WORDS.search(line)))
+
+
 def _between_sentences(lines: list[str]) -> str | None:
-    kept = [number for number, line in enumerate(lines) if line.strip() and not _SENTENCE.fullmatch(line.rstrip())]
+    kept = [number for number, line in enumerate(lines) if line.strip() and not _is_sentence(line.rstrip())]
     if not any(_CODE_SIGN.search(lines[number]) for number in kept):
         return None
     return "\n".join(lines[kept[0] : kept[-1] + 1])

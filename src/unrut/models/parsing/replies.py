@@ -9,14 +9,18 @@ from unrut.core.records import Artifact, Reply, Verdict
 from unrut.core.task import Task
 from unrut.core.text import clip
 from unrut.models.parsing import markup
-from unrut.models.parsing.edits import END, START, Unapplied, apply_edits, find_edits, with_fixed_parts
-from unrut.models.parsing.markup import Fence
+from unrut.models.parsing.blocks import END, START, with_fixed_parts
+from unrut.models.parsing.edits import Edit, apply_edits, find_edits
+from unrut.models.parsing.markup import Fence, Unapplied
+from unrut.models.parsing.names import FileNames, given_whole, holds_a_file
 from unrut.models.parsing.prefaces import without_preface
-from unrut.models.parsing.programs import choose, defined_in, find_code, may_be, tag_of
+from unrut.models.parsing.programs import choose, defined_in, find_code, may_be
 
-_WORD = re.compile(r"""[^\s`*"'=,(){}]+""")
-LABEL_PREFIX = re.compile(r"^[#*\s>-]*(\d+\. )?(((new |updated )?file(name)?|path)[:*\s]+)?", re.I)
-_PATH = re.compile(r".*([/\\].+|[^\W\d]\w*\.[A-Za-z]\w{0,9})")
+# Of one reply. The characters are about half a million tokens.
+_MOST_CHARACTERS = 2_000_000
+_MOST_LINES = 200_000
+_MOST_FENCES = 1_000
+
 _SAFE_PART = re.compile(r"\w[\w.+-]{0,99}")
 
 
@@ -30,27 +34,40 @@ def read_artifact(reply: Reply, task: Task, base: Artifact | None, *, stopped: b
 
     `stopped` says that the model has stop texts, one of which may have ended the reply before its closing fence.
     """
-    parsed = markup.parse(reply.text)
-    if verdict := unreadable(reply, parsed, task, stopped):
-        return verdict
+    if isinstance(parsed := readable(reply, task, stopped), Verdict):
+        return parsed
     files = base or task.initial or {}
     try:
         edits = find_edits(parsed.visible)
-        changed = apply_edits(edits, files) if edits else _rewritten(parsed, task, files)
+        changed = _edited(edits, parsed.fences, files) if edits else _rewritten(parsed, task, files)
     except Unapplied as error:
         return Verdict(status="no_change", feedback=f"No edit was applied. {error}")
-    if isinstance(changed, Verdict):
-        return changed
+    if not changed:
+        missing = "text" if task.language == "text" else f"{task.language} code"
+        return Verdict(status="no_artifact", feedback=f"The reply held no {missing}. {instruction(task)}")
+    added = (path for path in changed if path not in files and path != task.main_file)
+    if unsafe := next((path for path in added if not _is_safe(path, changed)), None):
+        feedback = (
+            f'The reply names the file "{clip(unsafe, 200)}", which is not allowed. '
+            f"Use a plain relative path to a file inside the project, such as {task.main_file}."
+        )
+        return Verdict(status="no_artifact", feedback=feedback)
     return with_fixed_parts(files, changed) or Verdict(
         status="no_change",
-        feedback=f"Only the lines between {START} and {END} may change. Keep each of those markers in your reply.",
+        feedback=f"Only the lines between {START} and {END} may change. "
+        "Keep each of those markers in its place, and the lines outside them as they are.",
     )
 
 
-def unreadable(reply: Reply, parsed: markup.Markup, task: Task, stopped: bool) -> Verdict | None:
-    """The verdict on a reply that is empty or was cut off."""
+def readable(reply: Reply, task: Task, stopped: bool) -> markup.Markup | Verdict:
+    """The reply's markup, or the verdict on one that is empty, was cut off, or is past a limit."""
     if reply.truncated:
         return _cut_off(f"was cut off at the token limit (max_tokens), after {reply.usage.output_tokens:,} tokens")
+    if len(reply.text) > _MOST_CHARACTERS:
+        return _too_much(f"{len(reply.text):,} characters", _MOST_CHARACTERS)
+    if (lines := reply.text.count("\n")) > _MOST_LINES:
+        return _too_much(f"{lines:,} lines", _MOST_LINES)
+    parsed = markup.parse(reply.text)
     if parsed.still_thinking:
         return _cut_off("ended inside a think block, as if cut off at the token limit (max_tokens)")
     if not parsed.visible:
@@ -58,19 +75,27 @@ def unreadable(reply: Reply, parsed: markup.Markup, task: Task, stopped: bool) -
         return Verdict(status="empty", feedback=f"The reply {held}. {instruction(task)}")
     if parsed.fences and not parsed.fences[-1].closed and not stopped:
         return _cut_off("ended inside a code fence, as if cut off at the token limit (max_tokens)")
-    return None
+    if len(parsed.fences) > _MOST_FENCES:
+        return _too_much(f"{len(parsed.fences):,} code fences", _MOST_FENCES)
+    return parsed
 
 
-def _rewritten(parsed: markup.Markup, task: Task, files: Artifact) -> Artifact | Verdict:
-    changes: Artifact | Verdict = _labelled_files(parsed.fences, task, files) if len(files) > 1 else {}
-    if isinstance(changes, Verdict):
-        return changes
+def _edited(edits: list[Edit], fences: list[Fence], files: Artifact) -> Artifact:
+    result = apply_edits(edits, files)
+    edited = {path: text for path, text in result.items() if text != files.get(path)}
+    return result | (given_whole(fences, files, edited, FileNames(files)) if len(files) > 1 else {})
+
+
+def _rewritten(parsed: markup.Markup, task: Task, files: Artifact) -> Artifact | None:
+    changes = _labelled_files(parsed.fences, task, files) if len(files) > 1 else {}
     if not changes and (content := _main_file(parsed, task, files)):
         changes = {task.main_file: content}
-    if not changes:
-        missing = "text" if task.language == "text" else f"{task.language} code"
-        return Verdict(status="no_artifact", feedback=f"The reply held no {missing}. {instruction(task)}")
-    return {**files, **changes}
+    return files | changes if changes else None
+
+
+def _too_much(amount: str, limit: int) -> Verdict:
+    advice = "Give one short answer: repeat nothing, and compute large tables in place of writing them out."
+    return Verdict(status="invalid", feedback=f"The reply has {amount}, and the limit is {limit:,}. {advice}")
 
 
 def _cut_off(how: str) -> Verdict:
@@ -103,21 +128,14 @@ def _best(fences: list[Fence], path: str, task: Task, files: Artifact) -> str:
     return choose(fences, language=language, prompt=task.prompt, previous=files.get(path, "")).body + "\n"
 
 
-def _labelled_files(fences: list[Fence], task: Task, files: Artifact) -> Artifact | Verdict:
+def _labelled_files(fences: list[Fence], task: Task, files: Artifact) -> Artifact:
     by_path: dict[str, list[Fence]] = defaultdict(list)
-    unlabelled = []
+    unlabelled, file_names = [], FileNames(files)
     for fence in fences:
-        path = _label(fence, files)
-        if path is None:
+        if not (named := file_names.of_fence(fence)):
             unlabelled.append(fence)
-        elif path not in files and not _is_safe(path, [*files, *by_path]):
-            feedback = (
-                f'The reply names the file "{clip(path, 200)}", which is not allowed. '
-                f"Use a plain relative path to a file inside the project, such as {task.main_file}."
-            )
-            return Verdict(status="no_artifact", feedback=feedback)
-        elif may_be(fence, language_of(path) or tag_of(fence)) and tag_of(fence) not in ("diff", "patch"):
-            by_path[path].append(fence)
+        elif holds_a_file(fence, named.path):
+            by_path[named.path].append(fence)
     # A model may leave a label out. What the code defines then tells which file it is.
     defined = {path: defined_in(text) for path, text in files.items() if path not in by_path}
     for fence in unlabelled:
@@ -128,33 +146,6 @@ def _labelled_files(fences: list[Fence], task: Task, files: Artifact) -> Artifac
     return {path: _best(versions, path, task, files) for path, versions in by_path.items()}
 
 
-def _label(fence: Fence, files: Artifact) -> str | None:
-    """The path in a fence's info string, or on the line above it."""
-    info = _paths_in(re.sub(r"^[\w+#]{2,}:", "", fence.info), files)
-    if info:
-        return info[0]
-    caption = LABEL_PREFIX.sub("", fence.caption).strip("`*: ")
-    paths = _paths_in(caption, files)
-    if paths and len(caption.split()) == 1:
-        return paths[0]
-    # A sentence may mention any name with a dot in it, so there only a file that exists counts.
-    known = {path for path in paths if path in files}
-    introduces = fence.caption.startswith(("#", "*", "`")) or fence.caption.rstrip("*").endswith(":")
-    return known.pop() if len(known) == 1 and introduces else None
-
-
-def _paths_in(text: str, files: Artifact) -> list[str]:
-    paths = []
-    for word in _WORD.findall(text[:500]):
-        path = word.rstrip(":.").replace("\\", "/").removeprefix("./")
-        same_name = [known for known in files if known.endswith(f"/{path}")]
-        if path not in files and len(same_name) == 1:
-            paths.append(same_name[0])
-        elif path in files or _PATH.fullmatch(path):
-            paths.append(path)
-    return paths
-
-
-def _is_safe(path: str, others: list[str]) -> bool:
+def _is_safe(path: str, others: Artifact) -> bool:
     """Whether a new file can be written, and has an ordinary name that is not hidden."""
     return is_plain(path) and not clashes(path, others) and all(map(_SAFE_PART.fullmatch, path.split("/")))
