@@ -1,66 +1,30 @@
-"""A scripted chat server on loopback, for tests and benchmarks. It speaks as OpenAI, Anthropic or Ollama, by the path.
+"""A scripted chat server on loopback, for tests and benchmarks.
 
 with ScriptedServer(lambda request: f"Reply number {request.index}") as server:
     config = {"model": server.model, ...}
+
+It takes any request, and speaks as OpenAI, Anthropic or Ollama, by the path. Given one of `tests.providers`, it is as
+strict as that provider.
 """
 
 import asyncio
+import contextlib
 import inspect
 import json
 import math
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable
 from typing import Any, Self
 
 from aiohttp import web
 
-from tests.wire_formats import in_format
+from tests.providers import Anthropic, Ollama, OpenAIResponses
+from tests.providers.base import Provider, Stream
+from tests.providers.chat import Chat
+from tests.providers.script import Request, Response
 
-CHARACTERS_PER_TOKEN = 4
-
-
-@dataclass(frozen=True)
-class Request:
-    """One call as it arrived. Header names match in any letter case."""
-
-    index: int
-    body: dict[str, Any]
-    headers: Mapping[str, str]
-
-    @property
-    def messages(self) -> list[dict[str, Any]]:
-        messages: list[dict[str, Any]] = self.body["messages"]
-        return messages
-
-    @property
-    def text(self) -> str:
-        contents = (message.get("content") or "" for message in self.messages)
-        return "\n".join(c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents)
-
-
-@dataclass(frozen=True)
-class Response:
-    """Anything but a plain reply."""
-
-    content: str | None = None
-    """The reply, or the error's message if `status` is not 200."""
-    reasoning: str | None = None
-    tool_calls: Sequence[tuple[str, str | Mapping[str, Any]]] = ()
-    """Each tool's name and arguments: a text as it is, a mapping as JSON."""
-    finish_reason: str = "stop"
-    usage: bool = True
-    status: int = 200
-    headers: Mapping[str, str] = field(default_factory=dict)
-    body: str | Mapping[str, Any] | None = None
-    """Sent in place of the usual body: a text as it is, a mapping as JSON."""
-    delay: float = 0
-    drop: bool = False
-    """Close the connection without an answer."""
-    trickle: bool = False
-    """Send a space now and then, for ever."""
-
+__all__ = ["Request", "Response", "ScriptedServer"]
 
 Script = Callable[[Request], str | Response | Awaitable[str | Response]]
 
@@ -71,19 +35,21 @@ class ScriptedServer:
     Scripts run one at a time on the server's event loop. They need no locks, and one that waits must be async.
     """
 
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Script, provider: Provider | None = None) -> None:
         self.script = script
+        lenient = (Anthropic, Ollama, OpenAIResponses, Chat)
+        self._providers = [provider] if provider else [kind(strict=False) for kind in lenient]
         self.requests: list[Request] = []
         self._faults: list[Exception] = []
 
     @property
     def model(self) -> dict[str, Any]:
-        return {"name": "openai/scripted", "api_base": self.url}
+        return {"name": self._providers[-1].name, "api_base": self.url}
 
     def __enter__(self) -> Self:
         # Listening before the thread starts lets early callers queue, so there is nothing to wait for.
         listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}{self._providers[-1].root}"
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
         self._thread = threading.Thread(target=self._loop.run_until_complete, args=[self._serve(listener)], daemon=True)
@@ -99,7 +65,7 @@ class ScriptedServer:
 
     async def _serve(self, listener: socket.socket) -> None:
         app = web.Application(client_max_size=2**28)
-        app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_route("*", "/{path:.*}", self._handle)
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
         await web.SockSite(runner, listener, backlog=4096).start()
@@ -107,18 +73,25 @@ class ScriptedServer:
         await runner.cleanup()
 
     async def _handle(self, http: web.Request) -> web.StreamResponse:
-        if http.path.endswith("/api/show"):
-            return web.json_response({"template": "", "model_info": {}})
+        if description := next(filter(None, (each.describe(http.path) for each in self._providers)), None):
+            return web.json_response(description)
+        provider = next(filter(None, (each.at(http.path) for each in self._providers)), None)
+        if provider is None or http.method != "POST":
+            return web.json_response(self._providers[-1].error(404, f"Nothing is at {http.path}."), status=404)
         body = await http.json()
-        request = Request(len(self.requests), body, http.headers)
+        request = Request(len(self.requests), body, http.headers, http.path)
         self.requests.append(request)
-        response = await self._ask_script(request)
+        response = provider.rejection(request) or await self._ask_script(request)
+        payload = provider.payload(request, response)
         await asyncio.sleep(response.delay)
         if response.drop and http.transport:
             http.transport.abort()
+        if provider.is_streamed(request) and response.status == 200 and not isinstance(payload, str):
+            pieces = 8 if response.pause else 2 if response.midway or provider.strict else 1
+            if stream := provider.stream(request, payload, pieces):
+                return await _send(http, stream, response)
         if response.trickle:
-            return await _trickle(http)
-        payload = in_format(http.path, _completion(request, response)) if response.body is None else response.body
+            return await _trickle(http, "application/json", " ")
         return web.Response(
             text=payload if isinstance(payload, str) else json.dumps(payload),
             status=response.status,
@@ -138,54 +111,37 @@ class ScriptedServer:
         return Response(answer) if isinstance(answer, str) else answer
 
 
-async def _trickle(http: web.Request) -> web.StreamResponse:
-    stream = web.StreamResponse(headers={"Content-Type": "application/json"})
+async def _send(http: web.Request, stream: Stream, response: Response) -> web.StreamResponse:
+    headers = {"Content-Type": stream.content_type, **response.headers}
+    if response.trickle:
+        return await _trickle(http, stream.content_type, stream.keep_alive)
+    if not (response.pause or response.midway):
+        return web.Response(body="".join(stream.opening + stream.content + stream.closing).encode(), headers=headers)
+
+    if response.midway:
+        ending = [stream.error] if response.midway == "error" else []
+        chunks = stream.opening + stream.content[: math.ceil(len(stream.content) / 2)] + ending
+    else:
+        chunks = stream.opening + stream.content + stream.closing
+    out = web.StreamResponse(headers=headers)
+    await out.prepare(http)
+    with contextlib.suppress(ConnectionError):
+        for chunk in chunks:
+            await asyncio.sleep(response.pause)
+            await out.write(chunk.encode())
+    if response.midway == "stall":
+        await asyncio.Event().wait()
+    if response.midway == "drop" and http.transport:
+        http.transport.close()
+    return out
+
+
+async def _trickle(http: web.Request, content_type: str, filler: str) -> web.StreamResponse:
+    stream = web.StreamResponse(headers={"Content-Type": content_type})
     await stream.prepare(http)
     try:
         while True:
-            await stream.write(b" ")
+            await stream.write(filler.encode())
             await asyncio.sleep(0.05)
     except ConnectionError:
         return stream
-
-
-def _completion(request: Request, response: Response) -> dict[str, Any]:
-    if response.status != 200:
-        return {"error": {"message": response.content or f"Scripted status {response.status}"}}
-
-    content, reasoning, finish_reason = response.content, response.reasoning or "", response.finish_reason
-    read, written = _tokens(request.text), _tokens(reasoning + (content or ""))
-    settings = request.body.get("options") or request.body
-    limit = settings.get("max_completion_tokens") or settings.get("max_tokens") or settings.get("num_predict")
-    if limit and written > limit:
-        room = limit * CHARACTERS_PER_TOKEN
-        reasoning = reasoning[:room]
-        content = content and content[: room - len(reasoning)]
-        written, finish_reason = limit, "length"
-
-    message: dict[str, Any] = {"role": "assistant", "content": content}
-    if reasoning:
-        message["reasoning_content"] = reasoning
-    if response.tool_calls:
-        message["tool_calls"] = [
-            {
-                "id": f"call_{request.index}_{number}",
-                "type": "function",
-                "function": {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)},
-            }
-            for number, (name, given) in enumerate(response.tool_calls)
-        ]
-        finish_reason = "tool_calls" if finish_reason == "stop" else finish_reason
-    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-    return {
-        "id": f"scripted-{request.index}",
-        "object": "chat.completion",
-        "created": 1,
-        "model": request.body["model"],
-        "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
-        **({"usage": usage} if response.usage else {}),
-    }
-
-
-def _tokens(text: str) -> int:
-    return math.ceil(len(text) / CHARACTERS_PER_TOKEN)

@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from email.utils import formatdate
 
 import pytest
@@ -12,12 +13,14 @@ from unrut.core.config import ModelConfig, Price
 from unrut.core.errors import ConfigError, UnrutError
 from unrut.core.records import Message, Reply, Usage
 from unrut.models.client import Client
-from unrut.models.errors import ContextOverflow, ProviderError, Refused, Unavailable
+from unrut.models.errors import ContextOverflow, ProviderError, Refused, Rejected, Unavailable
 from unrut.models.local.protocol import LocalReply, LocalRequest
 from unrut.models.prices import input_bound, price_of
 from unrut.models.providers import Endpoint, load_litellm
+from unrut.models.request import GREETING, Request
 
 MESSAGES = (Message(role="user", content="x" * 400),)
+WHOLE = {"stream": False}
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -50,7 +53,8 @@ def test_a_server_with_no_key_answers_and_its_unknown_price_is_not_zero(server):
 def test_only_what_the_user_set_is_sent(server):
     ask(server)
     ask(server, limit=50, seed=0, temperature=0, stop="END", reasoning_effort="low")
-    bare, full = ({k: v for k, v in each.body.items() if k not in ("model", "messages")} for each in server.requests)
+    always = ("model", "messages", "stream", "stream_options")
+    bare, full = ({k: v for k, v in each.body.items() if k not in always} for each in server.requests)
     assert bare == {}
     assert full == {"max_tokens": 50, "seed": 0, "temperature": 0, "stop": ["END"], "reasoning_effort": "low"}
 
@@ -84,14 +88,18 @@ def test_missing_usage_is_estimated_flagged_and_charged(server):
 def completion(*, text="y" * 40, call_id="1", model="gpt-4o", tokens=(100, 10), calls=True):
     call = {"id": call_id, "type": "function", "function": {"name": text, "arguments": text}}
     message = {"content": text, **({"reasoning_content": text, "tool_calls": [call]} if calls else {})}
+    choice = {"message": message, "finish_reason": "stop"}
     usage = {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]}
-    return Response(body={"id": "1", "model": model, "choices": [{"message": message}], "usage": usage})
+    return Response(body={"id": "1", "model": model, "choices": [choice], "usage": usage})
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")  # LiteLLM's, about an id that is no string
-@pytest.mark.parametrize(("call_id", "kept"), [("a\ud83d", "a?"), (7, "7"), (["\ud83d"], r"['\ud83d']")])
-def test_odd_values_in_a_reply_can_be_journalled(server, call_id, kept):
-    reply = ask(server, completion(text="a\ud83d", call_id=call_id, model="a\ud83d"))
+@pytest.mark.parametrize(
+    ("call_id", "kept", "params"),
+    [("a\ud83d", "a?", {}), ("a\ud83d", "a?", WHOLE), (7, "7", WHOLE), (["\ud83d"], r"['\ud83d']", WHOLE)],
+)
+def test_odd_values_in_a_reply_can_be_journalled(server, call_id, kept, params):
+    reply = ask(server, completion(text="a\ud83d", call_id=call_id, model="a\ud83d"), params=params)
     (call,) = reply.tool_calls
     assert (reply.text, reply.reasoning, call.name, call.arguments, call.id) == ("a?", "a?", "a?", "a?", kept)
     assert Reply.model_validate_json(reply.model_dump_json()) == reply
@@ -121,13 +129,13 @@ def test_prices_and_limits_come_from_litellms_table():
     assert price_of(ModelConfig(name="ollama_chat/unheard-of")) is None
     assert price_of(ModelConfig(name="local/a/b")) == Price(input=0, output=0)
     limits = [client.output_limit(ModelConfig(name=name)) for name in ("gpt-4", "gpt-5-mini", "openai/x", "local/a/b")]
-    assert limits == [4096, 16_384, 16_384, 16_384]
+    assert limits == [4096, 32_768, 16_384, 16_384]
 
 
 @pytest.mark.parametrize("text", ["", "plain words", "𝔘𝔫𝔯𝔲𝔱 🧪 задача" * 200])  # noqa: RUF001
 def test_the_input_bound_is_above_a_real_count(text):
     counted = load_litellm().token_counter("gpt-4", messages=[{"role": "user", "content": text}])
-    assert input_bound(ModelConfig(name="gpt-4"), [Message(role="user", content=text)]) >= counted
+    assert input_bound(ModelConfig(name="gpt-4"), Request([Message(role="user", content=text)])) >= counted
 
 
 def test_a_name_with_no_provider_is_refused_up_front():
@@ -165,10 +173,10 @@ def test_anthropic_gets_a_prefill_and_no_seed(server):
 @pytest.mark.parametrize(
     ("response", "kind"),
     [
-        (Response(status=400), ProviderError),
+        (Response(status=400), Rejected),
         (Response(status=401), ProviderError),
         (Response(status=402), ProviderError),
-        (Response(status=403), ProviderError),
+        (Response(status=403), Rejected),
         (Response(status=404), ProviderError),
         (Response("You exceeded your current quota, please check your plan.", status=429), ProviderError),
         (Response("You exceeded your current quota. Please retry in 12.5s.", status=429), Unavailable),
@@ -187,7 +195,7 @@ def test_a_failure_is_tried_once_and_sorted_by_what_can_be_done(server, response
         ask(server, response)
     assert len(server.requests) == 1
     copy = pickle.loads(pickle.dumps(raised.value))
-    assert (type(copy), str(copy), vars(copy)) == (kind, str(raised.value), vars(raised.value))
+    assert (type(copy), str(copy), vars(copy)) == (raised.type, str(raised.value), vars(raised.value))
 
 
 @pytest.mark.parametrize(
@@ -321,3 +329,19 @@ def test_litellm_loads_late_contacts_nothing_prints_nothing_and_reads_no_dotenv(
     env = {name: value for name, value in os.environ.items() if not name.startswith("LITELLM_")}
     done = subprocess.run([sys.executable, "-c", FRESH_PROCESS], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_a_host_programs_callbacks_still_hear_of_a_streamed_call(server, monkeypatch):
+    heard = threading.Event()
+
+    async def hear(*_):
+        heard.set()
+
+    monkeypatch.setattr(load_litellm(), "success_callback", [hear])
+    monkeypatch.setattr(load_litellm(), "_async_success_callback", [])
+
+    async def call_and_wait():
+        await Client({}).complete(ModelConfig(**server.model), GREETING, max_tokens=None, seed=None)
+        return await asyncio.to_thread(heard.wait, 30)
+
+    assert asyncio.run(call_and_wait())

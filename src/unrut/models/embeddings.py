@@ -66,13 +66,17 @@ class HostedEncoder:
 
     def _paid(self, texts: list[str]) -> list[list[float]]:
         size, usage = sum(len(text.encode()) for text in texts), None
+        most = self._usage(size + 2 * len(texts))
         if self._budget:
-            self._budget.reserve(self._usage(size + 2 * len(texts)))
+            self._budget.reserve(most)
         try:
             response = self._request(texts)
             counted = getattr(response.usage, "prompt_tokens", 0) or 0
             tokens = tokens_in("".join(texts), counted)
             usage = self._usage(tokens).but(estimated=tokens != counted)
+        except Unavailable as error:
+            usage = most.but(estimated=True) if error.may_be_billed else None
+            raise
         finally:
             if self._budget:
                 self._budget.settle(usage)
@@ -80,8 +84,9 @@ class HostedEncoder:
 
     def _request(self, texts: list[str]) -> Any:
         endpoint = Endpoint.of(self._model)
+        arguments = endpoint.arguments | {"timeout": min(self._model.silence, self._model.timeout)}
         try:
-            return load_litellm().embedding(model=self._model.name, input=texts, **endpoint.arguments)
+            return load_litellm().embedding(model=self._model.name, input=texts, **arguments)
         except Exception as error:  # noqa: BLE001 - LiteLLM's errors have no common base
             failure = diagnose(error, endpoint)
             raise (failure if isinstance(failure, Unavailable) else Rejected(str(failure))) from None

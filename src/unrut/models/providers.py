@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, Self
 
-from unrut.core.config import Config, ModelConfig
+from unrut.core.config import ModelConfig
+from unrut.core.config.params import filled_in, secret_variables_in, variables_in
 from unrut.core.errors import ConfigError
 from unrut.models.errors import ProviderError
 
@@ -34,16 +35,8 @@ _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 _URL_QUERY = re.compile(r"(https?://[^\s?]*)\?\S*")
 _HIDDEN = "[hidden]"
 
-# Most providers' variables start with the first word of their name.
-_OTHER_PREFIXES = {
-    "BEDROCK": ("AWS_",),
-    "SAGEMAKER": ("AWS_",),
-    "VERTEX": ("VERTEXAI_",),
-    "GEMINI": ("GOOGLE_API_KEY",),
-    "TOGETHER": ("TOGETHERAI_",),
-    "PERPLEXITY": ("PERPLEXITYAI_",),
-    "HUGGINGFACE": ("HF_TOKEN",),
-}
+_SERVE_CLAUDE = ("anthropic", "bedrock", "vertex_ai", "azure_ai", "openrouter")
+_TAKE_SCHEMAS = ("openai", "azure", "gemini", "vertex_ai", "xai")
 
 
 @functools.cache
@@ -74,11 +67,41 @@ class Listing:
     parameters: frozenset[str]
     entry: Mapping[str, Any]
     """Its prices, limits and abilities. It is empty if LiteLLM's table lacks the model."""
+    is_claude: bool
+
+    @property
+    def caches_on_request(self) -> bool:
+        """Whether a prompt is cached only as far as it is marked. Other providers find what repeats by themselves."""
+        if self.is_claude:
+            return self.provider in _SERVE_CLAUDE and bool(self.entry.get("supports_prompt_caching", not self.entry))
+        return self.provider in ("openai", "azure") and bool(self.entry.get("supports_prompt_cache_breakpoint"))
+
+    @property
+    def keeps_to_a_schema(self) -> bool:
+        """By the provider's own means. Elsewhere LiteLLM forces a tool call, which rules out reasoning."""
+        if (native := self.entry.get("supports_native_structured_output")) is not None:
+            return bool(native)
+        is_native = self.provider == "openrouter" or (self.provider in _TAKE_SCHEMAS and not self.is_claude)
+        return is_native and bool(self.entry.get("supports_response_schema", self.provider == "openrouter"))
+
+    @property
+    def has_json_mode(self) -> bool:
+        """It keeps to JSON, though not to a schema."""
+        return self.provider == "deepseek"
+
+    @property
+    def reports_its_cost(self) -> bool:
+        return self.provider == "openrouter"
+
+
+def listing_of(model: ModelConfig) -> Listing:
+    base = model.params.get("base_model")
+    return look_up(model.name, base if isinstance(base, str) else None)
 
 
 @functools.cache
-def look_up(name: str) -> Listing:
-    """What LiteLLM knows of a hosted model without asking anyone."""
+def look_up(name: str, base_model: str | None = None) -> Listing:
+    """What LiteLLM knows of a hosted model without asking anyone. `base_model` is the one behind a deployment."""
     litellm = load_litellm()
     # On the route for Ollama's completions LiteLLM flattens the chat, and never reports that a reply was cut off.
     route = re.sub(r"^ollama/", "ollama_chat/", name)
@@ -90,16 +113,18 @@ def look_up(name: str) -> Listing:
             f'or "ollama_chat/llama3.2". For an OpenAI-style server, write "openai/{name}" and set api_base. '
             f'To run a Hugging Face model here, write "local/{name}".'
         ) from None
+    model = (base_model or model).removeprefix("responses/")
     parameters = frozenset(litellm.get_supported_openai_params(model, provider) or ())
-    return Listing(route, provider, api_base, parameters, _entry(litellm.model_cost, provider, model))
+    entry = _entry(litellm, provider, model) or litellm.model_cost.get(base_model, {})
+    return Listing(route, provider, api_base, parameters, entry, is_claude="claude" in model.lower())
 
 
-def _entry(table: Mapping[str, Mapping[str, Any]], provider: str, model: str) -> Mapping[str, Any]:
+def _entry(litellm: ModuleType, provider: str, model: str) -> Mapping[str, Any]:
     # Not `get_model_info`: for some providers it goes to the network, and it reports a missing price as zero.
-    if entry := table.get(f"{provider}/{model}"):
-        return entry
-    entry = table.get(model, {})
-    return entry if entry.get("litellm_provider", "").startswith(provider) else {}
+    names = litellm.utils.get_potential_model_names(model, provider)
+    forms = ("combined_model_name", "split_model", "combined_stripped_model_name", "stripped_model_name")
+    entries = (litellm.model_cost.get(names[form], {}) for form in forms)
+    return next((it for it in entries if it.get("litellm_provider", "").startswith(provider.removesuffix("_chat"))), {})
 
 
 @dataclass(frozen=True)
@@ -116,17 +141,19 @@ class Endpoint:
 
     @classmethod
     def of(cls, model: ModelConfig) -> Self:
-        listing = look_up(model.name)
+        listing = listing_of(model)
         prefix = listing.provider.upper().removesuffix("_CHAT")
         own_server = model.api_base or os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
         server = own_server or listing.api_base or f"{listing.provider}'s usual endpoint"
         label = f"{model.name} at {_bare_urls(server)}"
+        for name in variables_in(model.params):
+            if not _value_of(name):
+                raise ProviderError(f"{label} has {name} in its params, and that variable is not set.")
 
         variable = model.api_key_env or _usual_variable(model.name, prefix)
         if variable is None:
             return cls(model, label, None, None)
-        # A key that was pasted or read from a file often ends in a line break, which no header may hold.
-        if key := os.environ.get(variable, "").strip():
+        if key := _value_of(variable):
             if not (key.isascii() and key.isprintable()):
                 raise ProviderError(f"{label}: {variable} holds characters that no key has. Set it again.")
             return cls(model, label, variable, key)
@@ -136,8 +163,19 @@ class Endpoint:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """What LiteLLM needs to make exactly one try here."""
-        return {"api_base": self.model.api_base, "api_key": self.key, "timeout": self.model.timeout, "max_retries": 0}
+        """What LiteLLM needs to make exactly one try here, and the user's own parameters."""
+        model = self.model
+        own = {"api_base": model.api_base, "api_key": self.key, "timeout": model.timeout, "max_retries": 0}
+        return own | dict(filled_in(model.params, _value_of))
+
+    @property
+    def retirement(self) -> str | None:
+        """What to say if LiteLLM's table gives a date on which its provider ends the model."""
+        entry = listing_of(self.model).entry
+        if not (date := entry.get("deprecation_date")):
+            return None
+        successor = f" Its successor is {entry['successor_model']}." if entry.get("successor_model") else ""
+        return f"LiteLLM lists {self.model.name} as retired from {date}.{successor}"
 
     @property
     def key_advice(self) -> str:
@@ -148,20 +186,29 @@ class Endpoint:
         return f"Check the key in {self.variable}."
 
     def without_key(self, text: str) -> str:
-        return text.replace(self.key, _HIDDEN) if self.key and _is_secret(self.key) else text
+        # A header's value may be "Bearer" and then the secret.
+        named = (_value_of(name).rpartition(" ")[2] for name in secret_variables_in(self.model.params))
+        for key in filter(_is_secret, (self.key or "", *named)):
+            text = text.replace(key, _HIDDEN)
+        return text
 
     def without_secrets(self, text: str) -> str:
         """For errors, which may quote a URL, or credentials that LiteLLM found by itself."""
         text = self.without_key(text)
-        for name, value in _variables().items():
+        for name, value in environment().items():
             if _SECRET_NAME.search(name) and _is_secret(value):
                 text = text.replace(value, _HIDDEN)
         return _bare_urls(text)
 
 
-def _variables() -> dict[str, str]:
+def environment() -> dict[str, str]:
     """`os.environ.items()` fails if another thread removes a variable meanwhile, as a run that leaves Ray does."""
     return {name: value for name in os.environ if (value := os.environ.get(name)) is not None}
+
+
+def _value_of(variable: str) -> str:
+    """A key that was pasted or read from a file often ends in a line break, which no header may hold."""
+    return os.environ.get(variable, "").strip()
 
 
 def _usual_variable(name: str, prefix: str) -> str | None:
@@ -180,19 +227,3 @@ def _is_secret(key: str) -> bool:
 
 def _bare_urls(text: str) -> str:
     return _URL_QUERY.sub(r"\1", _URL_CREDENTIALS.sub("", text))
-
-
-def keys_for(config: Config) -> dict[str, str]:
-    """The variables that a run's models need. Of this machine's environment, only they go to other nodes."""
-    models = [model for model in (*config.models, config.instrument.embedder) if model]
-    named = {model.api_key_env for model in models}
-    prefixes = tuple(prefix for model in models for prefix in _prefixes(model))
-    return {name: value for name, value in _variables().items() if name in named or name.startswith(prefixes)}
-
-
-def _prefixes(model: ModelConfig) -> tuple[str, ...]:
-    if model.local:
-        return ("HF_TOKEN",)
-    provider = model.name.partition("/")[0] if "/" in model.name else look_up(model.name).provider
-    word = provider.upper().partition("_")[0]
-    return (f"{word}_", *_OTHER_PREFIXES.get(word, ()))
