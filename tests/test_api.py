@@ -34,8 +34,8 @@ def test_a_killed_ray_worker_costs_no_attempt_and_no_recorded_reply(play):
 
     result, server = play(script, {"runtime": "ray", "budget.attempts": 16, "cohort.memory": 0})
 
-    assert (result.state, len(result.attempts), result.usage.calls) == ("finished", 16, 16)
-    assert len(server.requests) <= 16 + 4
+    assert (result.state, len(result.attempts), result.usage.calls - result.cut_off_usage.calls) == ("finished", 16, 16)
+    assert len(server.requests) <= result.usage.calls <= 16 + 4
     assert "worker was lost" in result.notes[0]
 
 

@@ -48,6 +48,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'unrut' has no attribute {name!r}")
+    if not _MODULES[name].startswith("core."):
+        import_module("unrut.core.machine").refuse_windows()
     return getattr(import_module(f"unrut.{_MODULES[name]}"), name)
 
 

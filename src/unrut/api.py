@@ -18,6 +18,7 @@ from unrut.core.config.loading import load_config, load_keys
 from unrut.core.errors import ConfigError
 from unrut.core.records import Usage
 from unrut.core.state.run import RunState
+from unrut.core.streams import expendable_stderr
 from unrut.metrics.instrument import Instrument
 from unrut.metrics.measure.doubts import Doubts
 from unrut.metrics.measure.groups import measure_group, measurement_of
@@ -33,11 +34,13 @@ from unrut.orchestrator.launch import drive, record_unstarted
 from unrut.orchestrator.own_loop.arguments import is_own_loop
 from unrut.orchestrator.paid_referee import PaidReferee
 from unrut.orchestrator.policy.pacing import ending
+from unrut.orchestrator.runtime.sharing import Shared
 from unrut.orchestrator.spec import RunSpec
 from unrut.orchestrator.steering import amended, relocated, unknown_settings
 from unrut.views.measurement import refereeing_progress, show_forecast
 from unrut.views.progress import show_progress
 
+_expendable_stderr = Shared(expendable_stderr).use
 _READING = threading.Lock()
 """Runs are read one at a time, since packing a function changes cloudpickle's settings for the whole process."""
 
@@ -97,6 +100,7 @@ async def arun(
     return await awaited(partial(_run, config, evaluator, out, overrides, address, progress, start_from), on_attempt)
 
 
+@_expendable_stderr()
 def resume(
     run: str | Path,
     *,
@@ -137,7 +141,14 @@ def resume(
         if rescore or not is_complete or is_owed(past):
             with _READING:
                 spec = RunSpec.read(config, evaluator, past, folder=folder, rescore=rescore)
-            _carry_out(replace(spec, notes=[*unknown, *spec.notes]), folder, past, address, progress, caller)
+            _carry_out(
+                replace(spec, notes=[*folder.losses(past), *unknown, *spec.notes]),
+                folder,
+                past,
+                address,
+                progress,
+                caller,
+            )
         elif not folder.best.exists():  # A full disk may have kept it from being written.
             write_best(folder, past)
     if folder.ticket.exists():
@@ -151,6 +162,7 @@ def load(run: str | Path) -> Result:
         return read_result(folder)
 
 
+@_expendable_stderr()
 def measure(
     items_or_path: Source,
     *,
@@ -214,6 +226,7 @@ def _refuse_uncallable(on_attempt: object) -> None:
         raise ConfigError(f"on_attempt must be a function that takes an attempt, not a {type(on_attempt).__name__}.")
 
 
+@_expendable_stderr()
 def _run(
     config: str | Path | Mapping[str, Any] | Config,
     evaluator: Callable[..., object] | None,

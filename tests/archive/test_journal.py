@@ -1,6 +1,12 @@
+import errno
+import fcntl
+import os
+import shutil
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 import unrut
@@ -12,7 +18,7 @@ from unrut.archive.journal import Journal
 from unrut.core.events import Command, Evaluated, Noted, Steered
 from unrut.core.records import Position, Verdict
 
-plodding = reflecting(lambda request: program("loop", 1, request.index))
+plodding = reflecting(lambda request: program("loop", 1, request.index, "Long enough to be stored apart. " * 7))
 
 
 @pytest.fixture
@@ -85,6 +91,69 @@ def test_a_run_is_read_while_it_is_live_and_holds_no_key(play, tmp_path, monkeyp
     assert set(states) == {"running"}
     assert "sk-planted-secret" in server.requests[0].headers["Authorization"]
     assert "planted" not in repr(events(result)) + (result.path / "log.jsonl").read_text()
+
+
+def copy_alone(journal, folder):
+    folder.mkdir()
+    return shutil.copy(journal, folder)
+
+
+def test_a_live_journal_that_is_copied_without_its_log_says_so_and_one_with_it_does_not(play, tmp_path):
+    def script(request):
+        if request.index == 7:
+            copy_alone(tmp_path / "run" / "journal.sqlite", tmp_path / "alone")
+            shutil.copytree(tmp_path / "run", tmp_path / "whole")
+        return plodding(request)
+
+    play(script, {"cohort.size": 1}, out=tmp_path / "run")
+    alone, again, whole = (unrut.load(tmp_path / name) for name in ("alone", "alone", "whole"))
+    with ScriptedServer(plodding) as server:
+        resumed = unrut.resume(alone.path, overrides={"model.api_base": server.url}, progress=False)
+
+    told = [sum("without journal.sqlite-wal" in note for note in it.notes) for it in (alone, again, resumed, whole)]
+    assert told == [1, 1, 1, 0]
+
+
+def test_the_main_file_alone_is_only_seconds_behind_and_whole_once_closed_under_a_reader(tmp_path, monkeypatch):
+    now = 0
+    monkeypatch.setattr("unrut.archive.journal.time", SimpleNamespace(monotonic=lambda: now))
+    path = tmp_path / "journal.sqlite"
+    journal = Journal.create(path, started({}))
+    with Journal.read(path):
+        with journal:
+            for now in (0, 1, 60, 61):
+                journal.append([Noted(message=str(now))], elapsed=now)
+            live = copy_alone(path, tmp_path / "live")
+        closed = copy_alone(path, tmp_path / "closed")
+
+    assert unrut.load(live).notes[:3] == ["0", "1", "60"]
+    assert unrut.load(closed).notes[:4] == ["0", "1", "60", "61"]
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK], ids=["Lustre", "NFS"])
+def test_a_disk_without_locks_is_refused_for_a_run_but_can_be_read(play, tmp_path, monkeypatch, number):
+    def flock(*_):
+        raise OSError(number, os.strerror(number))
+
+    done, _ = play(plodding, {"budget.attempts": 1})
+    monkeypatch.setattr(fcntl, "flock", flock)
+
+    with pytest.raises(unrut.ConfigError, match=r"cannot lock files .* on a local disk"):
+        play(plodding, out=tmp_path / "new")
+    with pytest.raises(unrut.ConfigError, match="cannot lock files"):
+        unrut.resume(done.path)
+    assert not (tmp_path / "new").exists()
+    assert unrut.load(done.path) == done
+
+
+def test_a_run_on_a_network_disk_says_where_it_may_be_read(play, tmp_path, monkeypatch):
+    mounts = {"/": "ext4", str(tmp_path): "nfs4", str(tmp_path / "local"): "xfs"}
+    disks = [SimpleNamespace(mountpoint=path, fstype=kind) for path, kind in mounts.items()]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: disks)
+
+    runs = [play(plodding, {"budget.attempts": 4}, out=tmp_path / name / "run")[0] for name in ("shared", "local")]
+
+    assert [any("network disk (nfs4)" in note for note in it.notes) for it in runs] == [True, False]
 
 
 def test_a_folder_that_holds_a_run_or_has_a_driver_is_refused(play, tmp_path):

@@ -133,6 +133,17 @@ def test_the_stored_rescored_run_holds_every_way_in_which_a_score_is_revised(cop
     assert any(event.kind == "evaluated" and event.position.scoring and event.verdict.usage for event in stored)
 
 
+def test_the_stored_night_holds_reasoning_and_the_cost_of_caching_and_of_calls_that_were_cut_off(copy_of):
+    result = unrut.load(copy_of("format-3/night"))
+    stored = events(result)
+
+    assert result.usage.saved_usd > 0 < result.cut_off_usage.usd
+    assert {it.position.role for it in stored if it.kind == "call_begun"} >= {"actor", "greeting"}
+    assert any(it.kind == "replied" and it.reply.thinking for it in stored)
+    assert any(it.kind == "replied" and it.reply.refusal for it in stored)
+    assert stored[0].config.model.params == {"extra_headers": {"X-Team": "7"}}
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_a_released_run_opens_whole_and_is_not_touched(name, copy_of, tmp_path):
     folder = copy_of(name)

@@ -89,7 +89,7 @@ def test_exit_codes(config_file, tmp_path):
     assert [it.returncode for it in (misspelt, broken, missing, fruitless)] == [2, 2, 2, 1]
     assert 'Did you mean "intents"?' in misspelt.stderr
     assert "no_such_package" in broken.stderr
-    assert "No valid result" in fruitless.stdout
+    assert "No attempt has got a score" in fruitless.stdout
     assert "Traceback" not in misspelt.stderr + missing.stderr + fruitless.stderr
 
 
@@ -143,7 +143,7 @@ def test_a_disk_that_fills_up_ends_the_run_with_a_message_and_it_resumes(config_
     assert len(kept.attempts) >= 4
     assert [it.id for it in result.attempts[: len(kept.attempts)]] == [it.id for it in kept.attempts]
     assert (result.state, len(result.attempts)) == ("finished", 16)
-    assert result.usage.calls == kept.usage.calls + len(server.requests) - asked
+    assert result.usage.calls - result.cut_off_usage.calls == kept.usage.calls + len(server.requests) - asked
 
 
 @pytest.mark.parametrize("command", ["export", "status"])

@@ -147,7 +147,7 @@ def goes_on(server):
 
 def test_a_submitted_job_uses_both_nodes_and_is_followed_and_steered_from_here(cluster, task, served, tmp_path):
     run = tmp_path / "run"
-    submitting = start(cluster, "submit", task, "--address", cluster.jobs, "--out", run)
+    submitting = start(cluster, "submit", task, "--address", cluster.jobs, "--out", run, OPENAI_CA_BUNDLE="/laptop/ca")
     until(lambda: submitting.poll() is not None or len(calling_workers(cluster, served)) == 2)
     assert submitting.poll() is None, finish(submitting)
     shutil.rmtree(task.parent)
@@ -172,6 +172,7 @@ def test_a_submitted_job_uses_both_nodes_and_is_followed_and_steered_from_here(c
     result = unrut.load(run)
     assert (result.state, result.usage.calls) == ("finished", len(served.requests))
     assert [event.config.controller.patience for event in events(result) if isinstance(event, Steered)] == [7]
+    assert sum(note.startswith("OPENAI_CA_BUNDLE names a file") for note in result.notes) == 1
     assert (run / "best" / "solution.py").read_text() == result.best.artifact
     assert {request.headers["Authorization"] for request in served.requests} == {f"Bearer {KEY}"}
 
@@ -219,7 +220,7 @@ def test_a_run_outlives_a_worker_a_node_and_its_driver_and_takes_in_a_new_node(c
 
     result = unrut.load(run)
     assert (crashed.state, code) == ("crashed", 0), log
-    assert len({attempt.id for attempt in result.attempts}) == result.usage.calls == total
+    assert len({attempt.id for attempt in result.attempts}) == result.usage.calls - result.cut_off_usage.calls == total
     assert {attempt.status for attempt in result.attempts} == {"ok"}
 
 

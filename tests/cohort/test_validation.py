@@ -73,3 +73,21 @@ def test_a_long_program_is_edited_and_a_short_one_rewritten(play, tmp_path):
 
         assert ("<<<<<<< SEARCH" in server.requests[0].text) == asks_for_edits
         assert result.best.score == 2
+
+
+def test_megabytes_of_code_are_refused_without_a_repair_and_the_run_goes_on(play):
+    huge = "```python\n" + "SCORE = 9\n" * 500_000 + "```"
+    result, _ = play(in_turn(huge, program("loop", 2)), ONCE | {"budget.attempts": 2})
+
+    assert [attempt.status for attempt in result.attempts] == ["invalid", "ok"]
+    assert "the limit is 2,000,000" in prompts(result, "actor")[1][1]
+    assert result.usage.calls == 2
+
+
+@pytest.mark.parametrize(("file", "status"), [("solution.py", "invalid"), ("table.txt", "ok")])
+def test_an_agent_may_write_megabytes_of_data_but_not_of_code(play, file, status):
+    script = f"echo 'SCORE = 1' > solution.py; yes 'x = 1' | head -c 5000000 >> {file}"
+    result, _ = play(in_turn(), ONCE | {"actor": {"kind": "command", "command": ["sh", "-c", script]}})
+
+    assert result.attempts[0].status == status
+    assert ("the limit is 2,000,000" in result.attempts[0].feedback) == (status == "invalid")

@@ -62,7 +62,8 @@ def test_a_run_resumes_from_every_commit_with_nothing_lost_bought_again_or_shown
             assert resumed[:cursor] == history[:cursor]
             assert [request.body["seed"] for request in server.requests] == seeds[paid:]
             assert [(it.id, it.artifact) for it in result.attempts] == [(it.id, it.artifact) for it in whole.attempts]
-            assert (result.usage.calls, kinds(result)[:2]) == (whole.usage.calls, ["restart", "reveal"])
+            cut_off = history[cursor - 1].kind == "call_begun"
+            assert (result.usage.calls, kinds(result)[:2]) == (whole.usage.calls + cut_off, ["restart", "reveal"])
             reveal = next(n for n, it in enumerate(resumed) if isinstance(it, Decided) and it.decision.kind == "reveal")
             fresh = [(n, it) for n, it in enumerate(resumed) if isinstance(it, Prompted) and it.position.epoch == 1]
             assert {(n > reveal, "MARKER" in text_of(it)) for n, it in fresh if it.position.role == "actor"} == {

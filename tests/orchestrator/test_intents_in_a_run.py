@@ -16,7 +16,7 @@ from unrut.views.summary import summary
 
 FIRST = {
     "Scan": "Walk through the items once and keep the largest seen so far.",
-    "Scan again": "Walk through the items one time, keeping the largest so far.",
+    "Scan again": "Walk once through the items, then keep the largest so far.",
     "Sort": "Sort the list and take its last element.",
     "Heap": "Build a priority queue from negated values.",
     "Halves": "Use divide and conquer, recursing on both halves.",

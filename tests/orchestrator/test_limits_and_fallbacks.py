@@ -6,10 +6,11 @@ import pytest
 from tests.cohorts import program
 from tests.in_memory import BASE
 from tests.scripted import Response
-from unrut.cohort.context import Claim
+from unrut.cohort.ledger import Claim
 from unrut.core.config import Limits
 from unrut.core.config.loading import load_config
-from unrut.orchestrator import payment_gate as throttle
+from unrut.core.records import Position, Usage
+from unrut.orchestrator import throttle
 from unrut.orchestrator.runtime.placement import workers_by_node
 
 QUICK = {"cohort.memory": 0, "controller.restart": "never"}
@@ -41,16 +42,24 @@ def test_a_limit_on_concurrency_queues_calls(play):
 
 @pytest.mark.parametrize(("limits", "calls"), [({"requests": 120}, 120), ({"tokens": 60_000}, 30)])
 def test_a_rate_holds_over_a_minute_by_the_tokens_really_used(monkeypatch, limits, calls):
-    claim = Claim("m", None, Limits(**limits), 400, 100, True, None, False, 0)
+    claim = Claim(Position(epoch=0, lineage="L1", attempt=1), ("m", None), Limits(**limits), 400, 100, True, None)
     gauge, made = throttle.Throttle(), 0
     for tenth in range(600):
         monkeypatch.setattr(throttle, "time", type("Clock", (), {"monotonic": lambda now=tenth / 10: now}))
         while gauge.admits(claim):
-            gauge.enter(claim)
-            gauge.leave(claim, 0, 2_000, None)
+            gauge.leave(claim, 0, gauge.enter(claim), Usage(input_tokens=1_900, output_tokens=100))
             made += 1
 
     assert calls <= made <= calls + 1
+
+
+def test_a_call_in_flight_counts_as_long_as_the_recent_replies():
+    position, limits = Position(epoch=0, lineage="L1", attempt=1), Limits(tokens=60_000)
+    claim, gauge = Claim(position, ("m", None), limits, 400, 100_000, False, None), throttle.Throttle()
+    for reply in (20_000, 40_000):
+        gauge.leave(claim, 0, gauge.enter(claim), Usage(output_tokens=reply))
+
+    assert gauge.enter(claim) == 100 + 30_000
 
 
 def test_an_ensemble_shares_the_attempts_by_weight_until_a_name_replaces_it(play):

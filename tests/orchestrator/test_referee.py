@@ -172,7 +172,7 @@ def test_a_collapse_that_rests_on_guesses_restarts_nothing_until_the_referee_con
 
 
 def test_a_referee_that_the_budget_cannot_cover_does_not_end_the_run(play):
-    dear = {"max_tokens": 16_000, "price": {"input": 1, "output": 30}}
+    dear = {"max_tokens": 16_000, "price": {"input": 1, "output": 3_000}}
     settings = {"model.price": {"input": 1, "output": 5}, "model.max_tokens": 1_000, "roles.referee": dear}
     result, server = play(refereed(rotating, by_code), ALWAYS | settings | {"budget": {"attempts": 16, "usd": 0.25}})
 

@@ -93,10 +93,10 @@ def test_an_artifact_that_breaks_the_instrument_is_read_as_empty(play, monkeypat
 def test_a_reply_that_kills_every_worker_fails_that_attempt_alone(play, monkeypatch):
     begin, proceed, poisoned = Worker.begin, Worker.proceed, set()
 
-    async def dying_begin(worker, job):
+    async def dying_begin(worker, job, config):
         if job.id in poisoned:
             raise WorkerLost("It ran out of memory.")
-        return await begin(worker, job)
+        return await begin(worker, job, config)
 
     async def dying_proceed(worker, job, answer):
         if job in poisoned:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Self
 
@@ -14,6 +15,13 @@ from pydantic import ValidationError
 from unrut.archive.journal import Journal
 from unrut.core.errors import ConfigError, UnrutError
 from unrut.core.events import Command
+from unrut.core.machine import network_disk
+from unrut.core.state.run import RunState
+
+_WITHOUT_ITS_LOG = (
+    "journal.sqlite is here without journal.sqlite-wal. If it was copied alone from a live or crashed run, the latest "
+    "attempts and spending may be missing. Copy the run's whole folder to get them."
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,31 @@ class RunFolder:
             raise ConfigError(f"The run in {self.path} has not begun.")
         return Journal.read(self.journal)
 
+    @property
+    def written(self) -> datetime:
+        """When the journal was last added to. A reader may make an empty -wal file, which does not count."""
+        times = [self.journal.stat().st_mtime]
+        with suppress(OSError):
+            log = Path(f"{self.journal.resolve()}-wal").stat()
+            times += [log.st_mtime] * bool(log.st_size)
+        return datetime.fromtimestamp(max(times))
+
+    def losses(self, state: RunState) -> list[str]:
+        """What a reader must be told of a run that has no driver."""
+        if state.ended or not self.journal.exists():
+            return []
+        with self.read() as journal:
+            return [_WITHOUT_ITS_LOG] if journal.lacks_its_log else []
+
+    def warnings(self) -> list[str]:
+        """What a driver must say of this place."""
+        if kind := network_disk(self.path):
+            return [
+                f"The run's folder is on a network disk ({kind}). Until the run has ended, open it only on the machine "
+                "that drives it: from any other, SQLite may misread or damage the journal."
+            ]
+        return []
+
     @contextmanager
     def driving(self, *, new: bool) -> Iterator[None]:
         """Be the run's one driver. The system frees the lock however the process ends."""
@@ -99,16 +132,7 @@ class RunFolder:
         except OSError as error:
             raise ConfigError(f"{self.path} cannot be a run's folder: {error.strerror}.") from None
         with lock:
-            # A reader that asks `is_live` holds the lock for an instant.
-            for _ in range(20):
-                if _try_lock(lock, fcntl.LOCK_EX):
-                    break
-                time.sleep(0.01)
-            else:
-                raise ConfigError(
-                    f"{self.path} is being driven by another run. Follow it with `unrut watch`, "
-                    "or go on with `unrut resume` once it has stopped."
-                )
+            self._take(lock)
             if new and (self.journal.exists() or self.ticket.exists()):
                 raise self._in_use()
             try:
@@ -148,6 +172,25 @@ class RunFolder:
             else:
                 yield command
                 path.unlink(missing_ok=True)
+
+    def _take(self, lock: IO[str]) -> None:
+        for _ in range(20):  # A reader that asks `is_live` holds the lock for an instant.
+            try:
+                if _try_lock(lock, fcntl.LOCK_EX):
+                    return
+            except OSError as error:
+                with suppress(OSError):
+                    self._lock.unlink()
+                    self.path.rmdir()
+                raise ConfigError(
+                    f"The disk of {self.path} cannot lock files ({error.strerror}), as some network disks cannot. "
+                    "Keep the run's folder on a local disk while it runs, and copy it here afterwards."
+                ) from None
+            time.sleep(0.01)
+        raise ConfigError(
+            f"{self.path} is being driven by another run. Follow it with `unrut watch`, "
+            "or go on with `unrut resume` once it has stopped."
+        )
 
     def _in_use(self) -> ConfigError:
         return ConfigError(f"{self.path} already holds a run. Go on with `unrut resume`, or choose another --out.")

@@ -1,9 +1,12 @@
 """The journal: one SQLite file of append-only events and content-addressed texts. It is a run's only state."""
 
 import base64
+import gc
 import hashlib
 import json
+import math
 import sqlite3
+import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,9 +23,11 @@ from unrut.core.events import Evaluated, Event, Observed, Prompted, Replied, Run
 from unrut.core.records import Position
 from unrut.core.state.run import RunState
 
-FORMAT = 2
-"""Format 2 has more kinds of event than format 1, and may keep a long text in pieces."""
+FORMAT = 3
+"""Each format has more kinds of event than the one before. From format 2 on, a long text may be kept in pieces."""
 _ROWS_AT_ONCE = 500
+_SECONDS_BETWEEN_CHECKPOINTS = 5
+"""Until a checkpoint, a commit is only in the -wal file, and is lost to a power cut or to a copy without that file."""
 _APPLICATION = int.from_bytes(b"unrt")
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
@@ -63,6 +68,13 @@ def _parse(body: str, blobs: object) -> Event:
     return _adapter().validate_json(body, context=blobs, extra="ignore")
 
 
+def _key_of(event: Event) -> str | None:
+    """Of what is paid for only once. A greeting is no step of an attempt, which may need any number of them."""
+    if isinstance(event, Prompted | Replied | Observed | Evaluated) and event.position.role != "greeting":
+        return event.position.key
+    return None
+
+
 def _is_newer(release: str) -> bool:
     return Version(release) > Version(version("unrut"))
 
@@ -75,7 +87,8 @@ class _Blobs:
     def put(self, text: str) -> str:
         content = text.encode()
         digest = hashlib.sha256(content).hexdigest()
-        self._connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (digest, zlib.compress(content, 1)))
+        if not self._connection.execute("SELECT 1 FROM blobs WHERE digest = ?", (digest,)).fetchone():
+            self._connection.execute("INSERT INTO blobs VALUES (?, ?)", (digest, zlib.compress(content, 1)))
         return digest
 
     def _get(self, digest: str) -> str:
@@ -97,6 +110,7 @@ class Journal:
     def __init__(self, path: Path, *, writable: bool) -> None:
         self.path = path
         self._writable = writable
+        self._checkpointed = -math.inf
         with self._explained("opened"):
             uri = f"{path.absolute().as_uri()}?mode={'rwc' if writable else 'ro'}"
             self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
@@ -151,15 +165,23 @@ class Journal:
         with self._explained("read"):
             return int(self._connection.execute("SELECT coalesce(max(cursor), 0) FROM events").fetchone()[0])
 
+    @property
+    def lacks_its_log(self) -> bool:
+        """Whether this file was taken from under a writer, without the -wal file that held its latest commits."""
+        with self._explained("read"):
+            (mode,) = self._connection.execute("PRAGMA journal_mode").fetchone()
+        log = Path(f"{self.path.resolve()}-wal")  # To open the journal makes an empty one.
+        return mode == "wal" and not (log.exists() and log.stat().st_size)
+
     def append(self, events: Sequence[Event], *, elapsed: float) -> None:
         """Record all of `events` or none."""
         with self._explained("written"), self._connection:
             for event in events:
-                position = event.position.key if isinstance(event, Prompted | Replied | Observed | Evaluated) else None
                 self._connection.execute(
                     "INSERT INTO events (elapsed, kind, position, body) VALUES (?, ?, ?, ?)",
-                    (elapsed, event.kind, position, event.model_dump_json(context=self._blobs)),
+                    (elapsed, event.kind, _key_of(event), event.model_dump_json(context=self._blobs)),
                 )
+        self._checkpoint_if_due()
 
     def since(self, cursor: int = 0, *, prompts: bool = False) -> Iterator[Entry]:
         """The events after `cursor`. Prompts are most of a journal and no part of its state, so they are optional."""
@@ -177,9 +199,7 @@ class Journal:
             "WHERE cursor > ? AND kind != 'prompted' "
             "AND (kind != 'evaluated' OR json_extract(body, '$.verdict.usage') IS NOT NULL) ORDER BY cursor"
         )
-        with self._explained("read"):
-            for number, elapsed, body, is_bulky in self._connection.execute(query, (cursor,)):
-                yield Entry(number, elapsed, _parse(body, _NoBlobs if is_bulky else self._blobs))
+        return self._entries(query, cursor)
 
     def at(self, cursor: int) -> Event:
         return next(self._select("cursor = ?", cursor))
@@ -195,14 +215,37 @@ class Journal:
             raise UnrutError(f"{self.path} is damaged: its first event is missing.")
         return event
 
-    def fold(self) -> RunState:
-        state = RunState(self.first())
+    def fold(self, state: RunState | None = None) -> RunState:
+        """The run's state. One that an earlier call gave is brought up to date."""
+        state = state or RunState(self.first())
+        query = (
+            "SELECT cursor, elapsed, body, kind IN ('replied', 'observed') FROM events "
+            "WHERE cursor > ? AND kind != 'prompted' ORDER BY cursor"
+        )
+        with self.folding():
+            for cursor, elapsed, event in self._entries(query, state.folded):
+                state.apply(event, elapsed)
+                state.folded = cursor
+        # Of all the replies and observations, only those of unfinished work are needed with their texts.
+        for recorded in state.recorded.values():
+            for key in recorded:
+                for event in self._select("position = ? AND kind IN ('replied', 'observed')", key):
+                    assert isinstance(event, Replied | Observed)
+                    recorded[key] = event.reply if isinstance(event, Replied) else event.observation
+        return state
+
+    @contextmanager
+    def folding(self) -> Iterator[None]:
+        """Collections would only walk, again and again, the many records that are being made to stay."""
+        was_enabled = gc.isenabled()
+        gc.disable()
         try:
-            for entry in self.since():
-                state.apply(entry.event, entry.elapsed)
+            yield
         except KeyError as error:
             raise UnrutError(f"{self.path} is damaged: the events of {error} are missing.") from None
-        return state
+        finally:
+            if was_enabled:
+                gc.enable()
 
     def last_launch(self) -> dict[str, Any]:
         """How the latest driver began, as it is stored, with whatever this release does not know."""
@@ -242,6 +285,7 @@ class Journal:
         with self._explained("written"), self._connection:
             self._connection.executemany("INSERT INTO blobs (rowid, digest, content) VALUES (?, ?, ?)", blobs)
             self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows.events)
+        self._checkpoint_if_due()
 
     def serialised(self) -> bytes:
         with self._explained("read"):
@@ -249,8 +293,10 @@ class Journal:
 
     def close(self) -> None:
         if self._writable:
-            # This leaves one file that opens anywhere, even read-only. With a reader attached it cannot be done.
+            # This leaves one file that opens anywhere, even read-only. With a reader attached, as the dashboard is,
+            # only the checkpoint can be made. The -wal file then stays, but holds nothing more than the main one.
             with suppress(sqlite3.OperationalError):
+                self._connection.executescript("PRAGMA busy_timeout = 1000; PRAGMA wal_checkpoint(FULL);")
                 self._connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE;")
         self._connection.close()
 
@@ -259,6 +305,18 @@ class Journal:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _checkpoint_if_due(self) -> None:
+        if time.monotonic() - self._checkpointed >= _SECONDS_BETWEEN_CHECKPOINTS:
+            with suppress(sqlite3.OperationalError):  # The commit stands. On a full disk the next one speaks up.
+                self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            self._checkpointed = time.monotonic()
+
+    def _entries(self, query: str, cursor: int) -> Iterator[Entry]:
+        """The query's last column says whether an event's long texts are left empty."""
+        with self._explained("read"):
+            for number, elapsed, body, is_bulky in self._connection.execute(query, (cursor,)):
+                yield Entry(number, elapsed, _parse(body, _NoBlobs if is_bulky else self._blobs))
 
     def _select(self, condition: str, *values: object) -> Iterator[Event]:
         with self._explained("read"):

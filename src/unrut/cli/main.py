@@ -12,6 +12,8 @@ import typer
 
 from unrut.cli import output
 from unrut.core.errors import ConfigError, UnrutError
+from unrut.core.machine import refuse_windows, stopping_signals
+from unrut.core.streams import command_streams
 
 app = typer.Typer(
     help="Run a cohort of language-model agents, measure whether they try different things, and break the rut.",
@@ -70,19 +72,23 @@ def init(
     template: Annotated[
         str | None, typer.Option(metavar="NAME", help="code (the default), tests, judge, agent, prompt or repo.")
     ] = None,
-    source: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="PATH", help="An OpenEvolve or ShinkaEvolve task's folder, or a config in it."),
+    sources: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--from",
+            metavar="PATH",
+            help="An OpenEvolve or ShinkaEvolve task's folder, or a config in it. Repeat it to choose other files.",
+        ),
     ] = None,
 ) -> None:
     """Write a working task to edit, or adopt one that was written for another tool."""
     from unrut.scaffold.init import adopt, from_template
     from unrut.views.words import inert
 
-    if template and source:
+    if template and sources:
         raise ConfigError("Give one of --template and --from.")
-    if source:
-        print(*map(inert, adopt(folder, source)), sep="\n")
+    if sources:
+        print(*map(inert, adopt(folder, *sources)), sep="\n")
     else:
         from_template(folder, template or "code")
     config = shlex.quote(str(folder / "run.yaml"))
@@ -358,16 +364,19 @@ def _overrides(settings: list[str] | None) -> dict[str, Any]:
 
 def _until_stopped() -> None:
     print("Press Ctrl-C to close it.", file=sys.stderr)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in stopping_signals():
+        signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         threading.Event().wait()
 
 
 def main() -> None:
-    try:
-        app(prog_name="unrut")
-    except KeyboardInterrupt:
-        raise SystemExit(130) from None
-    except UnrutError as error:
-        output.print_error(error)
-        raise SystemExit(2 if isinstance(error, ConfigError) else 1) from None
+    with command_streams():
+        try:
+            refuse_windows()
+            app(prog_name="unrut")
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None
+        except UnrutError as error:
+            output.print_error(error)
+            raise SystemExit(2 if isinstance(error, ConfigError) else 1) from None

@@ -102,8 +102,6 @@ def _writing() -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
-    except BrokenPipeError:
-        raise  # Its reader has had enough, and Typer ends quietly.
     except OSError as error:
         # Python would try again at exit, and print its own complaint.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

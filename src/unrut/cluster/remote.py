@@ -65,6 +65,7 @@ def _received(folder: Path, key: X25519PrivateKey) -> bytes:
 
 
 def drive(job: str) -> None:
+    from unrut.models.credentials import take_keys
     from unrut.orchestrator.caller import Caller
     from unrut.orchestrator.launch import drive
     from unrut.views.progress import show_progress
@@ -79,7 +80,7 @@ def drive(job: str) -> None:
             folder.journal.write_bytes(journal)
             with folder.read() as copy:
                 past = copy.fold()
-        os.environ.update(spec.worker.keys)
+        take_keys(spec.worker.keys)
         caller = Caller()
         threading.Thread(target=_pass_interrupts_on, args=[folder.path, caller.stop], daemon=True).start()
         drive(spec, folder, past=past, address="auto", view=show_progress(job), caller=caller)

@@ -16,22 +16,29 @@ from unrut.core.records import Artifact, Message, Reply
 from unrut.core.text import clip, well_formed_json
 from unrut.models.errors import ContextOverflow, Refused
 from unrut.models.parsing.replies import visible_text
+from unrut.models.request import Schema
 
 T = TypeVar("T")
 
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks into strings.
 _OPENING = re.compile(r'\{\s*"')
-_MOST_OPENINGS = 200
+_MOST_BROKEN = 200
+"""Each try at an object that is not whole may read all of the text."""
 _ECHO_LIMIT = 4_000
 
 
 async def consult(role: Role, brief: Brief, context: AttemptContext) -> Reply:
-    """Ask with the role's prompt, and once more in compact form if it does not fit the context."""
+    """Ask with the role's prompt, and again in a shorter form if it is too long."""
     model = brief.model if role == "actor" else None
-    try:
-        return await context.ask(role, context.prompts.messages(role, brief), model)
-    except ContextOverflow:
-        return await context.ask(role, context.prompts.messages(role, brief.compacted()), model)
+    forms = brief.ever_shorter()
+    while True:
+        try:
+            return await context.ask(role, context.prompts.messages(role, brief), model)
+        except ContextOverflow:
+            if not (shorter := next(forms, None)):
+                raise
+            brief = shorter
+            context.note("A prompt was too long for its model or for the budget, so it was sent in a shorter form.")
 
 
 async def with_source(brief: Brief, artifact: Artifact | None, context: AttemptContext) -> Brief:
@@ -50,6 +57,7 @@ async def ask_for(
     messages: list[Message],
     context: AttemptContext,
     model: ModelConfig | None = None,
+    schema: Schema | None = None,
 ) -> T:
     """What `read` makes of the reply. It may raise `Malformed` or a `ValidationError`; this raises only `Malformed`."""
     text, problem = "", ""
@@ -59,7 +67,7 @@ async def ask_for(
             Message(role="user", content=f"{problem} Reply again, in just the form that was asked for."),
         ]
         try:
-            reply = await context.ask(role, messages + again if problem else messages, model, tries=1)
+            reply = await context.ask(role, messages + again if problem else messages, model, schema=schema, tries=1)
         except (ContextOverflow, Refused) as error:
             raise Malformed(str(error)) from None
         text = visible_text(reply)
@@ -76,15 +84,18 @@ async def ask_for(
 
 def json_object(text: str) -> dict[str, Any]:
     """The last whole JSON object in a reply, whatever prose or fence is around it."""
-    found, end = None, 0
-    for opening in list(_OPENING.finditer(text))[:_MOST_OPENINGS]:
-        if opening.start() >= end:
-            with suppress(ValueError, RecursionError):
-                decoded, end = _DECODER.raw_decode(text, opening.start())
-                found = well_formed_json(decoded)
-    if not isinstance(found, dict):
-        raise Malformed("The reply held no valid JSON object." if text else "The reply was empty.")
-    return found
+    found, at, broken = None, 0, 0
+    while opening := _OPENING.search(text, at):
+        try:
+            found, at = _DECODER.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            at, broken = opening.end(), broken + 1
+        if broken > _MOST_BROKEN:
+            raise Malformed("The reply held JSON that is broken in many places, or is nested too deeply.")
+    with suppress(RecursionError):
+        if isinstance(found := well_formed_json(found), dict):
+            return found
+    raise Malformed("The reply held no valid JSON object." if text else "The reply was empty.")
 
 
 def explain(error: ValidationError) -> str:

@@ -1,5 +1,6 @@
 """From what an actor produced to an attempt with its verdict: check it, mend it if need be, and score it."""
 
+import asyncio
 from contextlib import suppress
 
 from unrut.cohort.asking import consult, with_source
@@ -16,14 +17,20 @@ from unrut.core.task import Task
 from unrut.models.errors import ContextOverflow, Refused
 from unrut.repository.store import BadChange, Store
 
+_MOST_ADDED = 2_000_000
+"""The characters of code that an artifact may add to its starting files. Data is bounded by `actor.workspace_mb`."""
+
 
 async def validate(brief: Brief, draft: Draft, context: AttemptContext) -> Draft:
     """The draft, mended if need be, or with the verdict that it is invalid."""
     if draft.verdict or draft.artifact is None:
         return draft
     artifact, repairs = draft.artifact, context.config.validation.repairs
+    files, task = _files(artifact, brief.task, context.resources.store)
+    if excess := _excess(files, task):  # A repair would have to quote it all.
+        return draft.but(artifact=None, workspace=None, verdict=Verdict(status="invalid", feedback=excess))
     # A grammar is no compiler. What it objects to earns a repair, and then the evaluator has the last word.
-    if repairs and (suspicion := context.checks.suspicion(*_files(artifact, brief.task, context.resources.store))):
+    if repairs and (suspicion := await asyncio.to_thread(context.checks.suspicion, files, task)):
         artifact, repairs = await _repair(brief, artifact, suspicion, context), repairs - 1
     while (fault := await fault_of(artifact, brief.task, context)) and repairs:
         artifact, repairs = await _repair(brief, artifact, fault, context), repairs - 1
@@ -37,7 +44,20 @@ async def fault_of(artifact: Artifact, task: Task, context: AttemptContext) -> s
             return fault
     except BadChange as error:  # An earlier run's patch may be of another base.
         return str(error)
-    return context.checks.fault(*_files(artifact, task, store)) or await context.apply_rule(artifact)
+    files, task = _files(artifact, task, store)
+    fault = _excess(files, task) or await asyncio.to_thread(context.checks.fault, files, task)
+    return fault or await context.apply_rule(artifact)
+
+
+def _excess(files: Artifact, task: Task) -> str | None:
+    code = (path for path in files if path == task.main_file or language_of(path) not in (None, "text"))
+    added = {path: len(files[path]) - len((task.initial or {}).get(path, "")) for path in code}
+    if (total := sum(added.values())) <= _MOST_ADDED:
+        return None
+    return (
+        f"This adds {total:,} characters of code, above all to {max(added, key=added.__getitem__)}, and the limit is "
+        f"{_MOST_ADDED:,}. Write less: compute large tables in place of writing them out."
+    )
 
 
 def _files(artifact: Artifact, task: Task, store: Store | None) -> tuple[Artifact, Task]:
@@ -63,7 +83,9 @@ async def assess(brief: Brief, draft: Draft, context: AttemptContext) -> Attempt
     """Score a draft, unless it has its verdict already or the lineage has made it before."""
     artifact = draft.artifact
     rule = context.config.evaluator.duplicates
-    mark = _fingerprint(artifact, brief.task, context, exact=rule == "exact") if artifact and rule != "off" else None
+    mark = None
+    if artifact and rule != "off":
+        mark = await asyncio.to_thread(_fingerprint, artifact, brief.task, context, exact=rule == "exact")
     if mark in brief.tried and not draft.verdict:
         verdict = _duplicate(brief.tried[mark], exact=rule == "exact")
     else:

@@ -1,5 +1,6 @@
 """A brief: all that a lineage can see when it makes an attempt."""
 
+from collections.abc import Iterator
 from itertools import accumulate, islice
 from typing import Literal, Self
 
@@ -50,6 +51,14 @@ class Exhibit(Record):
     @property
     def text(self) -> str:
         return "\n".join((self.artifact or {}).values()).strip()
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.text) > _COMPACT_SOURCE_LIMIT
+
+    def withheld(self) -> Self:
+        note = "It is too long to be shown here. Make a much shorter one."
+        return self.but(artifact=None, feedback=f"{self.feedback}\n\n{note}".strip()) if self.is_long else self
 
     def compacted(self) -> Self:
         trajectory = self.trajectory and clip(self.trajectory, 2 * _COMPACT_FEEDBACK_LIMIT)
@@ -198,8 +207,15 @@ class Brief(Record):
         )
         return draft.findings.added_to(attempt, self.review) if draft.findings else attempt
 
-    def compacted(self) -> Self:
-        """The least that is still worth sending, for a model whose context it overflowed."""
+    def ever_shorter(self) -> Iterator[Self]:
+        """For a prompt that is too long: the least that is worth sending, and then that without its long artifacts."""
+        yield (compact := self._compacted())
+        if any(it.is_long for it in (compact.best, compact.attempt, *compact.shown) if it):
+            best, attempt = (it and it.withheld() for it in (compact.best, compact.attempt))
+            # Edits to a repository quote its files, which are still there.
+            yield compact.but(best=best, attempt=attempt, shown=(), edits=self.edits and bool(self.source))
+
+    def _compacted(self) -> Self:
         return self.but(
             best=self.best and self.best.compacted(),
             parent=None,

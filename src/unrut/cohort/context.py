@@ -5,96 +5,27 @@ import hashlib
 import random
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Protocol, Self
+from typing import Self
 
+from unrut.cohort.calling import Call
+from unrut.cohort.ledger import Denied, EvaluationClaim, Interrupted, Ledger, Permit
 from unrut.cohort.resources import WorkerResources
-from unrut.core.config import Config, Limits, ModelConfig, Price, Role
-from unrut.core.events import CallFailed, Evaluated, Event, Noted, Observed, Prompted, Replied
-from unrut.core.records import Artifact, Message, Observation, Position, Reply, ToolSpec, Usage, Verdict
+from unrut.core.config import Config, ModelConfig, Role
+from unrut.core.events import Evaluated, Noted, Observed
+from unrut.core.records import Artifact, Message, Observation, Position, Reply, ToolSpec, Verdict
 from unrut.core.state.run import Recorded
 from unrut.core.suite import Problem, Tests
 from unrut.evaluation.protocol import Cases
-from unrut.models.errors import ProviderError, Unavailable
+from unrut.models.errors import Refused
 from unrut.models.parsing.replies import visible_text
-from unrut.models.prices import input_bound, price_of
+from unrut.models.request import Request, Schema
 
 _TRIES_WHEN_EMPTY = 3
-_LONGEST_BACKOFF = 30.0
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A request to make one model call after `delay` seconds, with the most that it can cost."""
-
-    model: str
-    server: str | None
-    limits: Limits
-    input_tokens: int
-    output_tokens: int
-    limit_is_users: bool
-    price: Price | None
-    has_fallback: bool
-    """Another model can take it, so it need not sit out a pause that the provider has asked for."""
-    delay: float
-    is_for_scoring: bool = False
-    """It serves to score what has been paid for already, so it is made even for a lineage that has ended."""
-    is_optional: bool = False
-    """The run can do without it, so it is denied if the budget cannot cover it at once."""
-
-
-@dataclass(frozen=True)
-class EvaluationClaim:
-    """A request to evaluate an artifact once. An evaluator may call models of its own, so that can cost money too."""
-
-    role: str = "evaluator"
-    is_optional: bool = False
-    """It has been evaluated before, so the run goes on if this is denied."""
-    doubted: float | None = None
-    """Its score so far, if it is to be evaluated again only in case that may be luck."""
-    is_a_gain: bool = False
-    """That score beats an earlier one of its lineage."""
-
 
 Again = Callable[[Sequence[Verdict]], EvaluationClaim | None]
 """From an artifact's verdicts so far, the request for another, if it needs one."""
-
-
-@dataclass(frozen=True)
-class Permit:
-    """Leave to make the call, with the output limit to send, or to evaluate."""
-
-    max_tokens: int | None = None
-    unreported: Usage | None = None
-    """What to charge for an evaluation that is cut off before it can report its usage."""
-    paused: bool = False
-    """No leave after all: the model is pausing, and the call is to go to its fallback."""
-
-
-class Denied(Exception):
-    """No further call will be paid for, since the run or the lineage is over. Work may finish without the call."""
-
-
-class Interrupted(Exception):
-    """The run is cut short, and the call will be made on resuming. No work may finish without it."""
-
-
-Answer = Permit | Denied | Interrupted
-"""To a claim."""
-
-
-class Ledger(Protocol):
-    """The way to the driver, which alone writes the journal and spends the budget."""
-
-    def note(self, *events: Event) -> None:
-        """Hold events for the next `commit` or `claim`, or for the end of the work."""
-
-    async def commit(self) -> None:
-        """Return once all that was noted is in the journal."""
-
-    async def claim(self, claim: Claim | EvaluationClaim) -> Permit:
-        """Commit, then wait for leave to call. Raises `Denied` or `Interrupted`."""
 
 
 class AttemptContext:
@@ -148,12 +79,30 @@ class AttemptContext:
         model: ModelConfig | None = None,
         *,
         specs: Sequence[ToolSpec] = (),
+        schema: Schema | None = None,
         tries: int = _TRIES_WHEN_EMPTY,
+        continues: bool = False,
     ) -> Reply:
-        """One step with a model, by default the role's. An empty reply is paid for like any other, and tried again."""
+        """One step with a model, by default the role's. An empty reply is paid for like any other, and tried again.
+
+        A step that `continues` earlier ones is made even if its lineage has ended since.
+        """
         model, step = self._member(model or self.config.model_for(role)), self._next_step(role)
         for retry in range(tries):
-            reply = await self._reply(model, messages, specs, step.but(retry=retry))
+            position = step.but(retry=retry)
+            call = Call(
+                self._client,
+                self._ledger,
+                self.resources.outages,
+                model,
+                position,
+                Request(messages, specs, schema, seed=self._seed(position)),
+                completes_paid_work=continues or role in ("judge", "repairer"),
+                is_optional=role == "referee",
+            )
+            reply = known if isinstance(known := self._recorded.get(position.key), Reply) else await call.reply()
+            if reply.refusal:
+                raise Refused(reply.refusal)
             if reply.truncated or reply.tool_calls or visible_text(reply):
                 break
         return reply
@@ -247,58 +196,6 @@ class AttemptContext:
         elif usage and usage.tokens and not usage.usd and self.config.budget.usd:
             self.note('The evaluator\'s "usage" has tokens but no usd, so budget.usd does not limit what it spends.')
         return verdict.but(usage=usage, complaints=())
-
-    async def _reply(
-        self, model: ModelConfig, messages: list[Message], specs: Sequence[ToolSpec], position: Position
-    ) -> Reply:
-        if isinstance(reply := self._recorded.get(position.key), Reply):
-            return reply
-        models, failures = model.with_fallbacks, 0
-        while True:
-            rounds, turn = divmod(failures, len(models))
-            try:
-                bound, has_fallback = input_bound(models[turn], messages, specs), turn < len(models) - 1
-                claim = self._claim(models[turn], bound, 0 if turn else rounds, has_fallback)
-                role = position.role
-                claim = replace(claim, is_for_scoring=role in ("judge", "repairer"), is_optional=role == "referee")
-                if not (permit := await self._ledger.claim(claim)).paused:
-                    return await self._call(models[turn], messages, specs, position, permit)
-                failures += 1
-            except ProviderError as error:
-                if len(models) == 1:
-                    raise
-                self.note(f"A model cannot be used, so its calls go to a fallback. {error}")
-                del models[turn]
-            except Unavailable as error:
-                facts = {"message": str(error), "overloaded": error.overloaded, "retry_after": error.retry_after}
-                self._ledger.note(CallFailed.model_validate({"position": position, **facts}))
-                failures += 1
-                if failures >= (model.retries + 1) * len(models):
-                    raise
-
-    async def _call(
-        self, model: ModelConfig, messages: list[Message], specs: Sequence[ToolSpec], position: Position, permit: Permit
-    ) -> Reply:
-        seed = self._seed(position)
-        reply = await self._client.complete(model, messages, max_tokens=permit.max_tokens, seed=seed, specs=specs)
-        self._ledger.note(
-            Prompted(position=position, messages=tuple(messages)), Replied(position=position, reply=reply)
-        )
-        return reply
-
-    def _claim(self, model: ModelConfig, input_tokens: int, backoffs: int, has_fallback: bool) -> Claim:
-        backoff = min(_LONGEST_BACKOFF, 2 ** min(backoffs, 10) / 4) if backoffs else 0
-        return Claim(
-            model=model.name,
-            server=model.api_base,
-            limits=model.limits,
-            input_tokens=input_tokens,
-            output_tokens=model.max_tokens or self._client.output_limit(model),
-            limit_is_users=model.max_tokens is not None,
-            price=price_of(model),
-            has_fallback=has_fallback,
-            delay=backoff * random.uniform(0.5, 1),
-        )
 
     def _seed(self, position: Position) -> int | None:
         """One seed for all calls would make the lineages copies of each other."""

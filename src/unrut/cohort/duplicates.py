@@ -10,7 +10,6 @@ import ast
 import hashlib
 import json
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,8 +17,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from unrut.core.languages import canonical
 from unrut.core.patch import file_changes
 from unrut.core.records import Artifact
-from unrut.core.syntax import COMPREHENSIONS, FUNCTIONS, language_for, parse, text_of, walk
-from unrut.core.text import unix_lines
+from unrut.core.syntax import COMPREHENSIONS, FUNCTIONS, MOST_CHECKED, language_for, parse, parse_python, text_of, walk
+from unrut.core.text import unix_lines, whole_within
 
 if TYPE_CHECKING:
     from unrut.core.syntax import Node
@@ -77,17 +76,17 @@ _LISTS = frozenset({"arguments", "argument_list", "parameters", "formal_paramete
 _REFLECTION = re.compile(r"\b(eval|exec|locals|vars)\s*\(")
 _WORD = re.compile(r"\w+")
 _RUST_PLACEHOLDER = re.compile(r"\{[^{}]*\}")
-_PYTHON_SIZE_LIMIT = 1_000_000
-_FILE_NAME = "<artifact>"
 
 
 def fingerprint(artifact: Artifact, language: str, *, exact: bool = False) -> str:
     """A digest that is equal for duplicates. Literals, top-level names, members and library calls count as changes.
 
-    If it is `exact`, so does everything else.
+    If it is `exact`, so does everything else. In a file that is too long to be parsed, comments and names count too.
     """
+    checked = whole_within(artifact, MOST_CHECKED)
+    languages = {path: language_for(path, canonical(language)) for path in checked}
     files = [
-        (path, [text] if exact else _essence(unix_lines(text), language_for(path, canonical(language))))
+        (path, [text] if exact else _essence(unix_lines(text), languages.get(path, "")))
         for path, text in sorted(artifact.items())
     ]
     return hashlib.sha256(json.dumps(files).encode()).hexdigest()
@@ -96,8 +95,11 @@ def fingerprint(artifact: Artifact, language: str, *, exact: bool = False) -> st
 def fingerprint_of_patch(patch: str, before: Mapping[str, str], after: Mapping[str, str]) -> str:
     """The same for a change to a repository. A file whose comments alone have changed counts as unchanged."""
     parts: list[object] = []
-    for change in file_changes(patch):
-        if not (change.only_edits_lines and change.path in after and "\0" not in after[change.path]):
+    changes = file_changes(patch)
+    edited = [it.path for it in changes if it.only_edits_lines and it.path in after and "\0" not in after[it.path]]
+    checked = whole_within({path: max(before[path], after[path], key=len) for path in edited}, MOST_CHECKED)
+    for change in changes:
+        if change.path not in checked:
             parts.append(change)
             continue
         old, new = (_essence(files[change.path], language_for(change.path, "")) for files in (before, after))
@@ -117,12 +119,9 @@ def _essence(text: str, language: str) -> str | list[str]:
 
 def _plain_python(text: str) -> str | None:
     """Python as its own parser writes it, with no docstrings. Unlike tree-sitter, that notices bad indentation."""
-    if len(text) > _PYTHON_SIZE_LIMIT:
-        return None
-    # A lasting filter for this one name, since `catch_warnings` is not safe among threads.
-    warnings.filterwarnings("ignore", module=_FILE_NAME)
     try:
-        tree = ast.parse(text, _FILE_NAME)
+        if (tree := parse_python(text)) is None:
+            return None
         for node in ast.walk(tree):
             if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
                 body = node.body[1:] if ast.get_docstring(node, clean=False) is not None else node.body
@@ -271,15 +270,22 @@ def _python_reach(declaration: Node, scope: Node) -> tuple[range, ...]:
 
 def _reach(target: Node, declaration: Node, block: Node, language: str) -> tuple[range, ...]:
     kind = declaration.type
-    words = {child.type for child in declaration.children}
-    assigns = kind in ("for_in_statement", "range_clause") and not words & {":=", "const", "let", "var"}
-    is_prototype = target.type == "function_declarator" and (language == "c" or "primitive_type" in words)
-    if assigns or is_prototype or text_of(declaration).startswith("extern "):
+    # One declaration may hold any number of names, so only that of a loop is read whole.
+    is_loop = kind in ("for_in_statement", "range_clause")
+    assigns = is_loop and not {child.type for child in declaration.children} & {":=", "const", "let", "var"}
+    is_prototype = target.type == "function_declarator" and (language == "c" or _is_primitive(declaration))
+    is_extern = kind == "declaration" and text_of(declaration.child(0)) == "extern"
+    if assigns or is_prototype or is_extern:
         return ()
     if declaration == block or kind in ("range_clause", "let_condition"):
         return (_span(block.child_by_field_name("body") or block.child_by_field_name("consequence")),)
     # In Rust and Go, the right of `let x = x` is an earlier `x`.
     return (range(declaration.end_byte if language in ("rust", "go") else target.start_byte, block.end_byte),)
+
+
+def _is_primitive(declaration: Node) -> bool:
+    declared = declaration.child_by_field_name("type")
+    return declared is not None and declared.type == "primitive_type"
 
 
 def _span(node: Node | None) -> range:

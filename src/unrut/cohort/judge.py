@@ -14,15 +14,19 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from unrut.cohort.asking import Malformed, ask_for, json_object
 from unrut.cohort.brief import Brief, Exhibit
-from unrut.cohort.context import AttemptContext, Denied
+from unrut.cohort.context import AttemptContext
+from unrut.cohort.ledger import Denied
 from unrut.core.config import ModelConfig
 from unrut.core.records import Artifact, Verdict
 from unrut.core.text import clip
+from unrut.models.request import object_of
 
 _AGREEMENT = 2
 """Points out of ten by which two looks may differ and still confirm each other."""
 _FEEDBACK_LIMIT = 2_000
 _BARE_SCORE = re.compile(r"\bscore\W{1,5}(\d+(?:\.\d+)?)(?:\s*(?:/|out of)\s*10)?\W*$", re.IGNORECASE)
+_OPINION = object_of(feedback="string", score="number")
+_PREFERENCE = object_of(reason="string", better={"type": "string", "enum": ["1", "2", "tie"]})
 _UNCONFIRMED = Verdict(status="unconfirmed", feedback="A second look did not confirm the judge's verdict.", judged=True)
 
 
@@ -65,11 +69,12 @@ async def _confirmed_opinion(brief: Brief, artifact: Artifact, context: AttemptC
     looks = max(2, len(judges))
     subject = brief.but(attempt=_bare(artifact))
     messages = context.prompts.messages("judge", subject, rubric=context.config.evaluator.rubric)
+    schema = context.prompts.unless_own("judge", _OPINION)
     opinions: list[_Opinion] = []
     failure = None
     for number, model in enumerate(islice(cycle(judges), looks + 1), start=1):
         try:
-            opinions.append(await ask_for(_read_opinion, "judge", messages, context, model))
+            opinions.append(await ask_for(_read_opinion, "judge", messages, context, model, schema))
         except Malformed as error:
             context.note(f"{model.name} does not always answer as a judge must. Give roles.judge a stronger model.")
             failure = error
@@ -106,7 +111,8 @@ async def _holds_up(pair: Brief, context: AttemptContext) -> bool:
 
 async def _first_is_better(pair: Brief, model: ModelConfig, context: AttemptContext) -> int:
     messages = context.prompts.messages("comparison", pair, rubric=context.config.evaluator.rubric)
-    return {"1": 1, "tie": 0, "2": -1}[await ask_for(_read_preference, "judge", messages, context, model)]
+    schema = context.prompts.unless_own("comparison", _PREFERENCE)
+    return {"1": 1, "tie": 0, "2": -1}[await ask_for(_read_preference, "judge", messages, context, model, schema)]
 
 
 def _bare(artifact: Artifact) -> Exhibit:

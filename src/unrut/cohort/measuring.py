@@ -5,7 +5,8 @@ from difflib import get_close_matches
 from functools import partial
 from statistics import mean
 
-from unrut.cohort.context import AttemptContext, EvaluationClaim
+from unrut.cohort.context import AttemptContext
+from unrut.cohort.ledger import EvaluationClaim
 from unrut.core.noise import FEWEST_UNDER_NOISE, combined
 from unrut.core.records import Artifact, Verdict
 from unrut.core.task import Task

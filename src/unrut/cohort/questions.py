@@ -8,15 +8,25 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, F
 
 from unrut.cohort.asking import Malformed, ask_for, explain, json_object
 from unrut.cohort.brief import Brief, Exhibit, Findings
-from unrut.cohort.context import AttemptContext, Denied
+from unrut.cohort.context import AttemptContext
+from unrut.cohort.ledger import Denied
 from unrut.core.records import Answers, Artifact, Probe, Reply, Usage, Verdict
 from unrut.core.text import clip
 from unrut.models.parsing import markup
 from unrut.models.parsing.prefaces import labelled
 from unrut.models.parsing.replies import read_artifact
+from unrut.models.request import object_of
 
 _ANSWER_LIMIT = 800
-_DECISION = re.compile("continue|pivot|simplify|ablate", re.IGNORECASE)
+_CHOICE = "continue|pivot|simplify|ablate"
+_DECISION = re.compile(rf"(?P<negation>(?:\bnot|n['\u2019]t|\bnever|\bno need to) \W{{0,3}})?(?P<choice>{_CHOICE})")
+_TWO_CHOICES = re.compile(rf"(?:{_CHOICE})\W{{1,5}}(?:or\W{{1,5}})?(?:{_CHOICE})")
+_ANSWERS = object_of(
+    **dict.fromkeys(("for", "against", "check"), "string"),
+    decision={"type": "string", "enum": _CHOICE.split("|")},
+    hypothesis="string",
+    probe={"anyOf": [object_of(artifact="string", prediction="string"), {"type": "null"}]},
+)
 
 
 def _joined(value: Any) -> Any:
@@ -56,8 +66,9 @@ class _Reply(BaseModel):
 async def question(brief: Brief, gain: Exhibit, context: AttemptContext) -> Findings:
     """The lineage's answers, from a call of their own, or why there are none."""
     messages = context.prompts.messages("questioner", brief.but(attempt=gain))
+    read, schema = partial(_read, brief, gain), context.prompts.unless_own("questioner", _ANSWERS)
     try:
-        return Findings(answers=await ask_for(partial(_read, brief, gain), "questioner", messages, context))
+        return Findings(answers=await ask_for(read, "questioner", messages, context, schema=schema))
     except Denied:
         return Findings()
     except Malformed as error:
@@ -71,12 +82,19 @@ async def question(brief: Brief, gain: Exhibit, context: AttemptContext) -> Find
 def answers_in(reply: Reply) -> Findings:
     """The answers that an actor gave in passing, or why there are none."""
     lines = labelled(markup.parse(reply.text).prose)
-    if decision := _DECISION.search(lines.get("decision", "")):
-        lines["decision"] = decision[0]
+    if decision := _decision_in(lines.get("decision", "").lower()):
+        lines["decision"] = decision
     try:
         return Findings(answers=Answers(**_Reply.model_validate(lines).model_dump()))
     except ValidationError as error:
         return Findings(unanswered=explain(error))
+
+
+def _decision_in(line: str) -> str | None:
+    """The first choice that a line does not turn down. One that only lists choices has made none."""
+    if _TWO_CHOICES.search(line):
+        return None
+    return next((it["choice"] for it in _DECISION.finditer(line) if not it["negation"]), None)
 
 
 def has_an_answer(reply: Reply) -> bool:

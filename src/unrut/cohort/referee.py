@@ -17,6 +17,12 @@ from unrut.core.text import clip, printable_line
 from unrut.models.errors import ContextOverflow, Refused
 from unrut.models.parsing.replies import visible_text
 from unrut.models.prices import price_of
+from unrut.models.request import object_of
+
+RULING = object_of(
+    answers={"type": "array", "items": object_of(answer="integer", mechanism="string", category="string")},
+    same={"type": "array", "items": {"type": "array", "items": {"type": "string"}}},
+)
 
 _LONGEST_TASK = 2_000
 _LONGEST_NAME = 60
@@ -43,7 +49,7 @@ class _Placement(BaseModel):
 
 class _Reply(BaseModel):
     answers: list[_Placement]
-    same: list[tuple[str, str]] | None = None
+    same: list[list[str]] | None = None
 
 
 async def rule(question: Question, task: Task, context: AttemptContext) -> Ruling | str:
@@ -51,7 +57,8 @@ async def rule(question: Question, task: Task, context: AttemptContext) -> Rulin
     try:
         if context.prompts.asks_about_pairs:
             return await _rule_by_pairs(question, task, context)
-        return read_ruling(await context.ask("referee", messages(question, task, context.prompts), tries=1), question)
+        sent, schema = messages(question, task, context.prompts), context.prompts.unless_own("referee", RULING)
+        return read_ruling(await context.ask("referee", sent, schema=schema, tries=1), question)
     except (Malformed, ContextOverflow, Refused) as error:
         return str(error)
 
@@ -82,7 +89,7 @@ def read_ruling(reply: Reply, question: Question) -> Ruling:
     placed = ((it.category, _line(it.mechanism, _LONGEST_DESCRIPTION)) for it in placements)
     return Ruling(
         placed=dict(zip((attempt.id for attempt in question.attempts), placed, strict=True)),
-        same=tuple(read.same or ())[: len(question.families)],
+        same=tuple((names[0], name) for names in read.same or () for name in names[1:])[: len(question.families)],
     )
 
 

@@ -7,9 +7,11 @@ from unrut.cohort.actors import act
 from unrut.cohort.asking import consult
 from unrut.cohort.assessment import assess, validate
 from unrut.cohort.brief import Brief, Draft, Exhibit, Findings, Review
-from unrut.cohort.context import AttemptContext, Denied
+from unrut.cohort.context import AttemptContext
+from unrut.cohort.ledger import Denied
 from unrut.cohort.questions import note_giving_up, question
 from unrut.core.records import BLAMELESS, Attempt
+from unrut.core.syntax import python_tree
 from unrut.core.text import clip
 from unrut.models.errors import ContextOverflow, Refused
 from unrut.models.parsing.replies import visible_text
@@ -90,6 +92,6 @@ def _is_assert(line: str) -> bool:
     if not line.startswith("assert") or len(line) > _LONGEST_TEST:
         return False
     try:
-        return [type(statement) for statement in ast.parse(line).body] == [ast.Assert]
+        return [type(statement) for statement in python_tree(line).body] == [ast.Assert]
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False

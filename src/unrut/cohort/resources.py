@@ -1,6 +1,7 @@
 """What the lineages on one worker share: packed on the driver, sent by value, and opened on the worker."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from unrut.cohort.calling import Outage, Outages
 from unrut.cohort.source import SourcePicker
 from unrut.cohort.templates import Prompts
 from unrut.cohort.tools.loading import ToolBundle, open_tools, pack_tools
@@ -26,9 +28,9 @@ from unrut.evaluation.holdout import Holdout
 from unrut.evaluation.protocol import Evaluator
 from unrut.evaluation.workbench import Workbench, open_workbench, pack_workbench
 from unrut.models.client import Client
+from unrut.models.credentials import keys_for
 from unrut.models.local.protocol import Generate
-from unrut.models.prices import price_of
-from unrut.models.providers import keys_for
+from unrut.models.prices import has_a_price
 from unrut.repository.base import Base
 from unrut.repository.store import Store, open_store
 from unrut.sandbox.process import to_the_end
@@ -89,6 +91,7 @@ class WorkerResources:
     prompts: Prompts
     checks: Checks
     client: Client
+    outages: Outages
     evaluator: Evaluator | None
     """None where a judge scores."""
     environment: Environment | None
@@ -150,6 +153,7 @@ async def open_resources(
             prompts=spec.prompts.on_a_worker(conditions_of(config), store),
             checks=spec.checks,
             client=client.result(),
+            outages=defaultdict(Outage),
             evaluator=evaluator,
             environment=environment,
             rule=rule,
@@ -187,7 +191,7 @@ def _checked_client(config: Config, local: Mapping[str, Generate]) -> Client:
     client = Client(local)
     for model in filter(None, (*config.models, config.instrument.hosted)):
         client.check(model)
-        if config.budget.usd and price_of(model) is None:
+        if config.budget.usd and not has_a_price(model):
             raise ConfigError(
                 f"budget.usd needs the price of {model.name}, which is not known. Give it beside the model's name, "
                 "in dollars per million tokens: price: {input: 0.25, output: 2}"

@@ -9,7 +9,7 @@ from unrut.cohort.tools.documents import Index, rank
 from unrut.core.patch import patch_in
 from unrut.core.records import Artifact
 from unrut.core.text import count
-from unrut.models.parsing.changes import FileNames
+from unrut.models.parsing.names import FileNames
 from unrut.repository.store import Store
 from unrut.repository.version import NOT_TEXT
 

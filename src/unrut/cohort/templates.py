@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from functools import cached_property, partial
 from importlib.resources import files
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,16 +15,19 @@ import jinja2.meta
 from unrut.cohort.brief import Brief, Exhibit, Outline
 from unrut.cohort.diffs import edit_between, patch_between, patch_shown
 from unrut.cohort.memory import Memory
+from unrut.core.config import Intent
 from unrut.core.errors import ConfigError
 from unrut.core.languages import language_of
 from unrut.core.records import Message, Position
 from unrut.core.task import Task
 from unrut.core.text import read_text
 from unrut.evaluation.conditions import Conditions
+from unrut.models.request import Schema
 from unrut.repository.store import Store
 
 _FILE_LIMIT = 1_000_000
 _EXHIBIT = Exhibit(artifact={"solution.py": "pass\n"}, status="ok", score=1.0, feedback="Fine.")
+_OUTLINE = Outline(category="Sorting", description="It sorts.", idea="Sort it.", score=1.0)
 
 # Each prompt, with a sample of the variables that it gets besides the brief's.
 _PROMPTS: dict[str, dict[str, Any]] = {
@@ -42,6 +46,8 @@ _PROMPTS: dict[str, dict[str, Any]] = {
 }
 # The other prompts go to models that stand outside the lineage.
 _WITH_SYSTEM = ("actor", "react", "reflector", "questioner")
+# A run sends these often enough for a cache to pay.
+_REPEATED = (*_WITH_SYSTEM, "judge")
 
 
 class Prompts:
@@ -69,8 +75,14 @@ class Prompts:
     def messages(self, name: str, brief: Brief, **more: Any) -> list[Message]:
         """The prompt `name`, behind the system prompt if it takes one."""
         system = self._render("system", brief) if name in _WITH_SYSTEM else ""
-        user = Message(role="user", content=self._render(name, brief, **more))
+        text = self._render(name, brief, **more)
+        points = self._cache_points(name, text, brief, more) if name in _REPEATED else ()
+        user = Message(role="user", content=text, cache_points=points)
         return [Message(role="system", content=system), user] if system else [user]
+
+    def unless_own(self, name: str, schema: Schema) -> Schema | None:
+        """The form of the reply that a built-in prompt asks for. The user's own may ask for another."""
+        return None if name in self._overrides else schema
 
     @cached_property
     def asks_about_pairs(self) -> bool:
@@ -97,6 +109,21 @@ class Prompts:
         )
         return environment
 
+    def _cache_points(self, name: str, text: str, brief: Brief, more: dict[str, Any]) -> tuple[int, ...]:
+        """Where the part ends that all lineages share, and in a repository the part that holds its files.
+
+        They are found by rendering other briefs, so a user's own prompt needs no marks.
+        """
+        bare = Brief(position=brief.position, task=brief.task)
+        directed = bare.but(intent=Intent(brief="Another."))
+        probes = [(bare, directed)]
+        if brief.source:
+            with_files = bare.but(intent=brief.intent, source=brief.source)
+            probes.append((with_files, with_files.but(described=(_OUTLINE,))))
+        others = _PROMPTS[name] | more
+        points = {_shared_start(text, *(self._render(name, it, **others) for it in pair)) for pair in probes}
+        return tuple(sorted(points - {0}))
+
     def _diff(self, after: Exhibit, before: Exhibit) -> str | None:
         between = partial(patch_between, self._store) if self._store else edit_between
         return between(before.artifact, after.artifact)
@@ -119,7 +146,7 @@ class Prompts:
             last=_EXHIBIT,
             reflections=("Try again.",),
             shown=(_EXHIBIT,) * 2,
-            described=(Outline(category="Sorting", description="It sorts.", idea="Sort it.", score=1.0),),
+            described=(_OUTLINE,),
             memory=Memory(log=("Attempt 1 failed.",)),
             asks=True,
         )
@@ -140,6 +167,12 @@ def fenced(text: str, language: str | None = None) -> str:
     """`text` in a code fence that nothing in it can close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}{language or ''}\n{text.rstrip()}\n{fence}"
+
+
+def _shared_start(*texts: str) -> int:
+    """The length of the whole lines with which they all begin."""
+    rows = zip(*(text.splitlines(keepends=True) for text in texts), strict=False)
+    return sum(len(row[0]) for row in takewhile(lambda row: len(set(row)) == 1, rows))
 
 
 def _number(score: float) -> str:

@@ -144,6 +144,17 @@ class AttemptBegun(Record):
     """Which model of an ensemble makes it. If None, one is drawn by weight."""
 
 
+class CallBegun(Record):
+    """Recorded before the request leaves, so that a call is charged even if nobody lives to see its reply."""
+
+    kind: Literal["call_begun"] = "call_begun"
+    position: Position
+    model: str
+    server: str | None
+    most: Usage
+    """What it is charged if it is cut off."""
+
+
 class Prompted(Record):
     kind: Literal["prompted"] = "prompted"
     position: Position
@@ -157,13 +168,16 @@ class Replied(Record):
 
 
 class CallFailed(Record):
-    """A call brought no reply, for a reason that may pass."""
+    """A call brought no reply."""
 
     kind: Literal["call_failed"] = "call_failed"
     position: Position
     message: Text
     overloaded: bool
     retry_after: float | None
+    is_outage: bool = True
+    """The model could not answer. Otherwise it turned the request down, or the call was lost on this side."""
+    may_be_billed: bool = False
 
 
 class Observed(Record):
@@ -330,6 +344,7 @@ Event = Annotated[
     | Dealt
     | Retired
     | AttemptBegun
+    | CallBegun
     | Prompted
     | Replied
     | CallFailed

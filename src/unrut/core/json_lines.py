@@ -65,7 +65,7 @@ def _cause(error: json.JSONDecodeError) -> str:
         return "a Markdown code fence"
     if rest.startswith(("#", "//", "/*")):
         return "a comment"
-    if (before.endswith(",") and rest.startswith(("}", "]"))) or rest.startswith((",}", ",]")) or rest == ",":
+    if (before.endswith(",") and rest.startswith(("}", "]"))) or re.match(r",\s*([}\]]|$)", rest):
         return "a comma with nothing after it"
     if rest.startswith(("'", "\u201c", "\u201d")):
         return f"a quote mark other than a straight double one at column {error.colno}"

@@ -127,21 +127,38 @@ class ToolCall(Record):
     """JSON, as the model wrote it."""
 
 
+class Thinking(Record):
+    """A reply's reasoning as its model wants it back on the next step, signatures and all."""
+
+    model: str
+    fields: Text
+    """Of LiteLLM's message, as JSON."""
+    tokens: int
+    """The most that it can take. Its text may be only a summary."""
+
+
 class Message(Record):
     role: Literal["system", "user", "assistant", "tool"]
     content: Text
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    thinking: Thinking | None = None
+    cache_points: tuple[int, ...] = Field((), exclude=True)
+    """Places in `content` up to which later prompts will be the same as this one."""
 
 
 class Usage(Record):
-    """What model calls cost. `usd` is None if any price is unknown, and `estimated` if any reply came with no count."""
+    """What model calls cost. `usd` is None if any price is unknown, and `estimated` if any call gave no count."""
 
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     usd: float | None = 0.0
     estimated: bool = False
+    cached_tokens: int = 0
+    """The part of `input_tokens` that the provider read from its prompt cache."""
+    saved_usd: float = 0.0
+    """What that saved, less the surcharge for writing to the cache."""
 
     @property
     def tokens(self) -> int:
@@ -159,6 +176,8 @@ class Usage(Record):
             output_tokens=self.output_tokens + other.output_tokens,
             usd=None if self.usd is None or other.usd is None else self.usd + other.usd,
             estimated=self.estimated or other.estimated,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            saved_usd=self.saved_usd + other.saved_usd,
         )
 
 
@@ -168,6 +187,9 @@ class Reply(Record):
     model: str
     text: Text
     reasoning: Text = ""
+    thinking: Thinking | None = None
+    refusal: Text | None = None
+    """Set if the model, or its provider's filter, would not answer."""
     tool_calls: tuple[ToolCall, ...] = ()
     truncated: bool = False
     usage: Usage
@@ -315,6 +337,18 @@ class Spread(Record):
     """The share of pairs that are neither clearly the same nor clearly different."""
     doubtful: bool
     """Most pairs are unsure, or most of those that make it concentrated."""
+
+    @property
+    def leading(self) -> str:
+        """The largest category."""
+        return max(self.counts, key=self.counts.__getitem__)
+
+    @property
+    def least_concentration(self) -> float:
+        """That of which there is no doubt."""
+        if self.concentration_low is None:  # It is from a release that gave no range.
+            return 0 if self.doubtful else self.concentration or 0
+        return self.concentration_low
 
     def is_evidence_for(self, cohort_size: int) -> bool:
         return self.n >= max(3, cohort_size / 2)

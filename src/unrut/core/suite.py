@@ -11,6 +11,7 @@ from unrut.core.config import Config
 from unrut.core.errors import ConfigError
 from unrut.core.json_lines import Entry, is_missing, read_entries
 from unrut.core.records import Artifact, Record, Text
+from unrut.core.syntax import python_tree
 from unrut.core.task import Task
 from unrut.core.text import read_text
 
@@ -46,7 +47,7 @@ class Tests(Record):
     @classmethod
     def parse(cls, source: str, name: str, *, where: str) -> Self:
         try:
-            tree = ast.parse(source)
+            tree = python_tree(source)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise ConfigError(f"{where}: these tests are not valid Python: {error}.") from None
         definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

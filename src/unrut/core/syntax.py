@@ -1,13 +1,18 @@
-"""Syntax trees. This is tree-sitter's one home, and it loads a grammar only when that is first needed."""
+"""Syntax trees and tokens, at a bounded cost. This is tree-sitter's one home, and it loads a grammar on first use."""
 
 from __future__ import annotations
 
+import ast
+import threading
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from unrut.core.languages import language_of
+from unrut.core.trial import LONG, is_affordable
 
 if TYPE_CHECKING:
     from tree_sitter import Language
@@ -40,7 +45,13 @@ COMPREHENSIONS = frozenset(
 )
 
 # A tree takes about a hundred times the memory of its text.
-_SIZE_LIMIT = 1_000_000
+MOST_READ = 1_000_000
+"""The characters of an artifact that the instrument reads."""
+MOST_CHECKED = 250_000
+"""Those that are checked for syntax and for duplicates. Python's parser takes more memory, and halts all threads."""
+
+_FILE_NAME = "<artifact>"
+_PARSING = threading.Lock()
 
 
 @cache
@@ -52,13 +63,51 @@ def _grammar(language: str) -> Language:
 
 
 def parse(text: str, language: str) -> Node | None:
-    """The root of a tree, in which faulty code leaves `ERROR` nodes. None with no grammar, or for a huge text."""
-    if language not in GRAMMARS or len(text) > _SIZE_LIMIT:
-        return None
+    """The root of a tree, in which faulty code leaves `ERROR` nodes. None with no grammar, or at a huge cost."""
+    can_be_had = language in GRAMMARS and len(text) <= MOST_READ and is_affordable(_tree, text, language)
+    return _tree(text, language) if can_be_had else None
+
+
+def _tree(text: str, language: str) -> Node:
     from tree_sitter import Parser
 
     # A parser is cheap, and must not be shared between threads.
     return Parser(_grammar(language)).parse(text.encode(errors="replace")).root_node
+
+
+def parse_python(text: str) -> ast.Module | None:
+    """By Python's own parser, whose errors it raises. None at a huge cost."""
+    if len(text) > MOST_CHECKED or (len(text) > LONG and not is_affordable(_try_python, text, "python")):
+        return None
+    # A lasting filter for this one name, since `catch_warnings` is not safe among threads.
+    warnings.filterwarnings("ignore", module=_FILE_NAME)
+    return python_tree(text, _FILE_NAME)
+
+
+def python_tree(source: str | bytes, name: str = "<unknown>") -> ast.Module:
+    """`ast.parse`, for one thread at a time. In Python 3.11.7, two at once can end in a `SystemError`."""
+    with _PARSING:
+        return ast.parse(source, name)
+
+
+def _try_python(text: str, _: str) -> None:
+    with suppress(SyntaxError, ValueError, RecursionError):
+        ast.parse(text)
+
+
+def lex(text: str, language: str) -> list[tuple[str, str]] | None:
+    """Each token's kind, as Pygments names it, and its text. None for an unknown language, or at a huge cost."""
+    return _tokens(text, language) if is_affordable(_tokens, text, language) else None
+
+
+def _tokens(text: str, language: str) -> list[tuple[str, str]] | None:
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return [(str(kind), value) for kind, value in get_lexer_by_name(language).get_tokens(text)]
+    except ClassNotFound:
+        return None
 
 
 def language_for(path: str, language: str) -> str:

@@ -76,6 +76,8 @@ class Task(Record):
 
     def standing(self, score: float | None, metrics: Mapping[str, float]) -> tuple[float, ...]:
         """A sort key: the merit and then those of the tradeoffs, which so decide a tie."""
+        if not self.tradeoffs:
+            return (_merit(score, self.direction),)
         counted = {} if score is None else metrics
         return self.merit(score), *(_merit(counted.get(name), way) for name, way in self.tradeoffs.items())
 

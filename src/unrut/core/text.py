@@ -2,9 +2,11 @@
 
 import codecs
 import gzip
+import io
 import json
 import os
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,11 @@ def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def lines_of(text: str) -> list[str]:
+    """With their ends. Unlike `str.splitlines`, it does not part a line at a form feed or at U+2028."""
+    return io.StringIO(text, newline="").readlines()
+
+
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
@@ -80,6 +87,19 @@ def clip(text: str, limit: int) -> str:
         return text
     half = limit // 2
     return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[len(text) - half :]}"
+
+
+def within(files: Mapping[str, str], limit: int) -> dict[str, str]:
+    """The files, with the longest cut to equal length, so that all come to at most `limit` characters."""
+    sizes = sorted(map(len, files.values()), reverse=True)
+    while sizes and sizes[-1] * len(sizes) <= limit:
+        limit -= sizes.pop()
+    return {path: text[: limit // len(sizes)] if sizes else text for path, text in files.items()}
+
+
+def whole_within(files: Mapping[str, str], limit: int) -> dict[str, str]:
+    """Those that `within` does not cut."""
+    return {path: text for path, text in within(files, limit).items() if len(text) == len(files[path])}
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unrut.core.records import Artifact
+from unrut.core.syntax import MOST_READ
 from unrut.metrics.similarity import Embedding, Floats
 
 _WIDTH = 2048
@@ -56,7 +57,7 @@ class ActionEmbedder:
     doubt = (0.08, 0.04)
 
     def embed(self, artifacts: Sequence[Artifact]) -> list[Embedding]:
-        return [_embed("\n".join(artifact.values())) for artifact in artifacts]
+        return [_embed("\n".join(artifact.values())[:MOST_READ]) for artifact in artifacts]
 
 
 def _embed(text: str) -> Embedding:

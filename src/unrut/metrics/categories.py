@@ -20,13 +20,13 @@ _NAME_WORDS = 2
 
 def cluster(similarity: Floats, cut: float) -> list[list[int]]:
     """Group rows by average linkage, until no two groups have a mean similarity above `cut`. Largest first."""
-    from sklearn.cluster import AgglomerativeClustering
+    from scipy.cluster.hierarchy import fcluster, linkage
 
     if len(similarity) < 2:
         return [[row] for row in range(len(similarity))]
-    linkage = AgglomerativeClustering(None, metric="precomputed", linkage="average", distance_threshold=1 - cut)
+    tree = linkage(np.maximum(1 - similarity[np.triu_indices(len(similarity), 1)], 0), "average")
     groups = defaultdict(list)
-    for row, label in enumerate(linkage.fit_predict(np.maximum(1 - similarity, 0))):
+    for row, label in enumerate(fcluster(tree, np.nextafter(1 - cut, -1), "distance")):
         groups[label].append(row)
     return sorted(groups.values(), key=len, reverse=True)
 

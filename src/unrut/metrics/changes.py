@@ -6,10 +6,10 @@ from functools import lru_cache
 
 from unrut.core.patch import own_code, patch_in, readable
 from unrut.core.records import Artifact
-from unrut.core.syntax import language_for
+from unrut.core.syntax import MOST_READ, language_for, lex
 from unrut.core.task import Task
-from unrut.core.text import clip
-from unrut.models.parsing.edits import editable_part
+from unrut.core.text import clip, within
+from unrut.models.parsing.blocks import editable_part
 
 SMALL_EDIT = 0.1
 """The change from its parent up to which an artifact takes its parent's approach."""
@@ -33,6 +33,8 @@ class Changes:
         self._start = Counter[tuple[str, str, str]]()
         self._start = self._phrases(tuple((task.initial or {}).items()))[0]
         self._cached_phrases = lru_cache(maxsize=64)(self._phrases)
+        # A question that the budget cannot afford yet is made again at each reading.
+        self._cached_stripped = lru_cache(maxsize=64)(self._stripped)
 
     def between(self, first: Artifact, second: Artifact) -> float:
         """The share of their own runs of three tokens in which two artifacts differ."""
@@ -49,30 +51,24 @@ class Changes:
             return clip(_COMMENT_IN_A_DIFF.sub("", readable(patch_in(artifact))), LONGEST_SHOWN)
         start = self._task.initial or {}
         files = {path: text for path, text in artifact.items() if text != start.get(path)} or artifact
-        texts = {
-            path: self._stripped(clip(editable_part(text), 2 * LONGEST_SHOWN), path) for path, text in files.items()
-        }
+        editable = {path: editable_part(text) for path, text in files.items()}
+        room = within(editable, 2 * LONGEST_SHOWN)
+        texts = {path: self._cached_stripped(clip(text, len(room[path])), path) for path, text in editable.items()}
         parts = (f"--- {path}\n{text}" if len(texts) > 1 else text for path, text in texts.items())
         return clip("\n".join(parts), LONGEST_SHOWN)
 
     def _phrases(self, files: tuple[tuple[str, str], ...]) -> tuple[_Phrases, int]:
         """Those that the starting program lacks, and how many there are in all."""
-        text = "\n".join(editable_part(text) for _, text in files)
+        text = "\n".join(within({path: editable_part(text) for path, text in files}, MOST_READ).values())
         tokens = ["", "", *_TOKEN.findall(text if self._task.language in NOT_CODE else _COMMENT_LINE.sub("", text))]
         phrases = Counter(zip(tokens, tokens[1:], tokens[2:], strict=False))
         return phrases - self._start, phrases.total()
 
     def _stripped(self, text: str, path: str) -> str:
-        from pygments.lexers import get_lexer_by_name
-        from pygments.util import ClassNotFound
-
-        if (language := language_for(path, self._task.language)) in NOT_CODE:
+        language = language_for(path, self._task.language)
+        if language in NOT_CODE or (tokens := lex(text, language)) is None:
             return text.strip()
-        try:
-            tokens = get_lexer_by_name(language).get_tokens(text)
-        except ClassNotFound:
-            return text.strip()
-        code = "".join("\n" * value.endswith("\n") if _is_remark(str(kind)) else value for kind, value in tokens)
+        code = "".join("\n" * value.endswith("\n") if _is_remark(kind) else value for kind, value in tokens)
         return "\n".join(line.rstrip() for line in code.splitlines() if line.strip())
 
 

@@ -1,6 +1,7 @@
 """The language models that embed text, local or hosted. torch is loaded only with a local one."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Protocol
@@ -9,6 +10,7 @@ import numpy as np
 
 from unrut.core.config import InstrumentConfig
 from unrut.core.errors import ConfigError
+from unrut.core.task import Task
 from unrut.metrics.similarity import Floats
 from unrut.models.embeddings import Budget, HostedEncoder
 
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
 _DEFAULT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _PARAPHRASE = 0.85
+_WORD = re.compile(r"\w+")
+_STEM = 6
+_FILLERS = frozenset("a an the and then of to in on by with it its is are that this use using".split())  # noqa: SIM905
 
 
 class Encoder(Protocol):
@@ -76,9 +81,19 @@ def encoder_for(settings: InstrumentConfig, budget: Budget | None = None) -> Enc
     return LocalEncoder(model.local) if model.local else HostedEncoder(model, budget)
 
 
-def near_duplicates(briefs: Mapping[str, str], earlier: Sequence[str], encoder: Encoder) -> list[str]:
-    """The names of the briefs that only reword one before them, or one of the `earlier` ones."""
-    vectors = encoder.encode([*earlier, *briefs.values()])
+def near_duplicates(
+    briefs: Mapping[str, str],
+    earlier: Sequence[str],
+    task: Task,
+    settings: InstrumentConfig,
+    budget: Budget | None = None,
+) -> list[str]:
+    """The names of the briefs that only reword one before them, or one of the `earlier` ones.
+
+    A run that has no other use for a language model loads none for this, and goes by the words alone.
+    """
+    texts, has_a_model = [*earlier, *briefs.values()], task.language == "text" or settings.embedder or settings.blend
+    vectors = encoder_for(settings, budget).encode(texts) if has_a_model else _by_words(texts)
     kept, repeats = list(range(len(earlier))), []
     for row, name in enumerate(briefs, start=len(earlier)):
         if np.any(vectors[kept] @ vectors[row] >= _PARAPHRASE):
@@ -86,3 +101,12 @@ def near_duplicates(briefs: Mapping[str, str], earlier: Sequence[str], encoder: 
         else:
             kept.append(row)
     return repeats
+
+
+def _by_words(texts: Sequence[str]) -> Floats:
+    """Unit vectors of the words that each text has. A word goes by its start, so that its ending does not matter."""
+    stems = [{word[:_STEM] for word in _WORD.findall(text.casefold())} - _FILLERS for text in texts]
+    vocabulary = list(set().union(*stems))
+    vectors = np.array([[stem in own for stem in vocabulary] for own in stems], dtype=np.float32)
+    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1)
+    return unit

@@ -5,7 +5,7 @@ its anchor, if it is a small edit or a near copy; the referee's ruling; and clus
 """
 
 import hashlib
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -52,6 +52,14 @@ class Survey:
     cut: float
 
 
+@dataclass(frozen=True)
+class Groundwork:
+    """The dear part of reading one artifact, which any instrument on the same task can do. Its keys are digests."""
+
+    changes: dict[tuple[bytes, bytes], float]
+    embeddings: dict[bytes, Embedding]
+
+
 def check_categories(task: Task, settings: InstrumentConfig) -> None:
     for name, declared in settings.categories.items():
         if not (declared.examples or (declared.description and task.language == "text")):
@@ -71,6 +79,8 @@ class Instrument:
         """The attempts that are to be read as empty."""
         self._budget = budget
         self._cache: OrderedDict[bytes, Embedding] = OrderedDict()
+        self._changes: dict[tuple[bytes, bytes], float] = {}
+        self._offered: deque[Groundwork] = deque(maxlen=_CACHED_EMBEDDINGS)
         check_categories(task, self.settings)
 
     @cached_property
@@ -89,7 +99,17 @@ class Instrument:
             encoder_for(self.settings, self._budget)
         else:
             self._embed([{self.task.main_file: "x"}])
-        import sklearn.cluster  # noqa: F401
+        import scipy.cluster.hierarchy  # noqa: F401
+
+    def groundwork(self, artifact: Artifact, parent: Artifact | None) -> Groundwork:
+        """A small edit of its parent is read as that, so it gets no embedding."""
+        changes = {(_digest(artifact), _digest(parent)): self.changes.between(artifact, parent)} if parent else {}
+        own = [] if any(change <= SMALL_EDIT for change in changes.values()) else [self._as_read(artifact)]
+        return Groundwork(changes, dict(zip(map(_digest, own), self.embedder.embed(own), strict=True)))
+
+    def offer(self, groundwork: Groundwork) -> None:
+        """For a later reading. Unlike all else, this may be called while one is being taken."""
+        self._offered.append(groundwork)
 
     def read(self, cohort: Sequence[Attempt], others: Sequence[Attempt] = (), known: Taxonomy | None = None) -> Survey:
         """Cluster `cohort`, and find categories for `others` too, which do not count in the spread."""
@@ -136,9 +156,7 @@ class Instrument:
         return [it for row, it in enumerate(attempts) if not (row in named or self._goes_by_behavior(it))]
 
     def embed(self, attempts: Sequence[Attempt]) -> list[Embedding]:
-        empty = {self.task.main_file: ""}
-        artifacts = [None if it.id in self.unreadable else it.artifact for it in attempts]
-        return self._embed([(own_code(patch_in(it)) if self.task.repo else it) or empty for it in artifacts])
+        return self._embed([self._as_read(None if it.id in self.unreadable else it.artifact) for it in attempts])
 
     def embed_nothing(self) -> None:
         """Try the embedder on an artifact that cannot offend it."""
@@ -214,7 +232,21 @@ class Instrument:
         )
 
     def _change(self, first: Attempt, second: Attempt) -> float:
-        return self.changes.between(first.artifact or {}, second.artifact or {})
+        self._take_what_is_offered()
+        one, other = first.artifact or {}, second.artifact or {}
+        known = self._changes.get((_digest(one), _digest(other)))
+        return self.changes.between(one, other) if known is None else known
+
+    def _as_read(self, artifact: Artifact | None) -> Artifact:
+        return (own_code(patch_in(artifact)) if self.task.repo else artifact) or {self.task.main_file: ""}
+
+    def _take_what_is_offered(self) -> None:
+        while self._offered:
+            groundwork = self._offered.popleft()
+            self._cache.update(groundwork.embeddings)
+            self._changes.update(groundwork.changes)
+        for key in list(islice(self._changes, max(0, len(self._changes) - _CACHED_EMBEDDINGS))):
+            del self._changes[key]
 
     @cached_property
     def _threads(self) -> ThreadpoolController:
@@ -246,6 +278,7 @@ class Instrument:
         return described + declared.examples
 
     def _embed(self, artifacts: Sequence[Artifact]) -> list[Embedding]:
+        self._take_what_is_offered()
         keys = [_digest(artifact) for artifact in artifacts]
         if missing := {key: it for key, it in zip(keys, artifacts, strict=True) if key not in self._cache}:
             self._cache.update(zip(missing, self.embedder.embed(list(missing.values())), strict=True))

@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 
 from unrut.archive.result import AttemptResult, Result, attempt_result
 from unrut.core.events import AttemptFinished, Event
+from unrut.core.machine import stopping_signals
 from unrut.core.state.run import RunState
 from unrut.orchestrator.runtime.sharing import Shared
 
@@ -82,7 +83,7 @@ class Caller:
         place: AbstractContextManager[asyncio.AbstractEventLoop],
         interrupt: Callable[[asyncio.Task[T]], object] = asyncio.Task.cancel,
     ) -> T:
-        """Run `work` on the loop of `place`. Ctrl-C, SIGTERM and `stop` call `interrupt` there, with its task.
+        """Run `work` on the loop of `place`. Ctrl-C, SIGTERM, SIGHUP and `stop` call `interrupt` there, with its task.
 
         Work that ends by being cancelled raises `KeyboardInterrupt`.
         """
@@ -119,8 +120,9 @@ class Caller:
             self.failure = error
             self.stop()
 
-    def _on_signal(self, *_: object) -> None:
-        self._interrupt_up_to(self._interrupts + 1)
+    def _on_signal(self, number: int, _: object) -> None:
+        # A terminal that closes sends its hang-up twice, through the shell and through the kernel.
+        self._interrupt_up_to(1 if number == signal.SIGHUP else self._interrupts + 1)
         if self._interrupts > 1 and self._is_in_callback:
             raise KeyboardInterrupt
 
@@ -199,7 +201,7 @@ def _post(loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *arg
 @contextmanager
 def _handling(handler: Callable[..., None]) -> Iterator[None]:
     is_main = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, handler) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+    before = {number: signal.signal(number, handler) for number in stopping_signals() if is_main}
     try:
         yield
     finally:

@@ -6,10 +6,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager, nullcontext
 from typing import TypeVar
 
-from unrut.cohort.context import Answer, AttemptContext, Claim, Denied, EvaluationClaim
+from unrut.cohort.context import AttemptContext
+from unrut.cohort.ledger import Answer, Claim, Denied, EvaluationClaim, Permit
 from unrut.core.errors import UnrutError
-from unrut.core.events import Noted
-from unrut.core.records import Position
+from unrut.core.events import CallBegun, CallFailed, Noted
+from unrut.core.records import Position, Usage
+from unrut.core.state.calls import Route
 from unrut.core.suite import Problem
 from unrut.models.errors import Unavailable
 from unrut.orchestrator.payment_gate import EmbeddingBudget, Gate
@@ -22,6 +24,7 @@ T = TypeVar("T")
 
 _MOST_LOSSES = 3
 _MOST_TOGETHER = 256
+_LOST = "The call was given up before its reply came."
 
 
 async def together(work: Sequence[Awaitable[T]]) -> list[T]:
@@ -46,6 +49,8 @@ class Dispatcher:
         self._workers = workers
         self._gate = gate
         self._losses = Counter[str]()
+        self._unproven: dict[str, Route] = {}
+        """By job: a model that had never answered when the job called it."""
         self.refereeing = asyncio.Lock()
         """The problems of a suite share the referee's allowance, so they take turns."""
         self._last_try = asyncio.Lock()
@@ -63,16 +68,15 @@ class Dispatcher:
         """
         problem = self._problems.get(position.problem)
         while True:
-            calls = self.state.usage.calls
             recorded = dict(self.state.recorded.get(position.job, {}))
-            job = Job(self.state.config, problem, position, work, recorded, self.state.evaluations.scoring)
+            job = Job(problem, position, work, recorded, self.state.evaluations.scoring)
             try:
                 # A job that kills its worker takes others along. So each has its last try alone, and only it is blamed.
                 async with self._last_try if self._losses[job.id] + 1 >= _MOST_LOSSES else nullcontext():
                     return await self._converse(job, wanted)
             except Unavailable as error:
-                # Its retries are used up, but if other calls got through meanwhile it was only unlucky.
-                if self.state.usage.calls == calls:
+                # A first reply may take longer than all the retries of another call.
+                if not ((route := self._unproven.pop(job.id, None)) and await self._gate.gets_an_answer(route)):
                     raise UnrutError(f"{error} Every retry failed too; model.retries sets how many.") from None
             except WorkerLost as error:
                 await self._back_off(job.id, error)
@@ -82,17 +86,24 @@ class Dispatcher:
 
     async def _converse(self, job: Job[T], wanted: Callable[[], bool]) -> T:
         try:
-            report = self._take(job, await self._workers.begin(job))
+            report = self._take(job, await self._workers.begin(job, self.state.config))
             while not report.done:
                 async with self._in_turn(report.claim):
                     answer = await self._answer(job, report.claim, wanted) if report.claim else None
                     report = self._take(job, await self._workers.proceed(job.id, answer))
         finally:
+            self._write_off(job.id)
             self._gate.release(job.id)
         if report.error:
             raise report.error
         result: T = report.result
         return result
+
+    def _write_off(self, job: str) -> None:
+        """Charge a call whose end will never be heard of: its worker has died, or the run cannot wait for it."""
+        if call := self.state.calls.in_flight.get(job):
+            facts = {"overloaded": False, "retry_after": None, "is_outage": False, "may_be_billed": True}
+            self.record(CallFailed.model_validate({"position": call.position, "message": _LOST, **facts}))
 
     def _take(self, job: Job[T], report: Report) -> Report:
         self.record(*report.events)
@@ -121,10 +132,18 @@ class Dispatcher:
             if score is not None and not deserves_another(self.state, job.position, score, is_a_gain=is_a_gain):
                 return Denied()
             return await self._gate.admit_evaluation(job.id, claim, is_of_an_attempt=bool(job.position.attempt))
-        if not (claim.is_for_scoring or wanted()):
+        if not (claim.completes_paid_work or wanted()):
             return Denied()
-        answer = await self._gate.admit(job.id, claim)
-        return answer if claim.is_for_scoring or wanted() else Denied()
+        is_waited_for = claim.position.role == "greeting" or self._losses[job.id] + 1 >= _MOST_LOSSES
+        answer = await self._gate.admit(job.id, claim, is_waited_for=is_waited_for)
+        if not (claim.completes_paid_work or wanted()):
+            return Denied()
+        if isinstance(answer, Permit) and not answer.paused:
+            if not answer.has_answered:
+                self._unproven[job.id] = claim.route
+            (model, server), most = claim.route, answer.unreported or Usage()
+            self.record(CallBegun(position=claim.position, model=model, server=server, most=most))
+        return answer
 
     async def _back_off(self, job: str, error: WorkerLost) -> None:
         self._losses[job] += 1

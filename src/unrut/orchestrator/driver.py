@@ -8,7 +8,7 @@ from typing import Any
 
 from unrut.archive.folder import RunFolder
 from unrut.cohort.brief import Brief
-from unrut.cohort.context import Denied, Interrupted
+from unrut.cohort.ledger import Denied, Interrupted
 from unrut.core.errors import UnrutError
 from unrut.core.events import Decided, Noted, RunEnded
 from unrut.orchestrator.closing import confirm, is_owed, recheck
@@ -124,7 +124,7 @@ class Driver:
     async def _carry_out(self, request: Request) -> None:
         match request:
             case Brief():
-                self._core.tell(await make_attempt(request, self._dispatcher))
+                self._core.tell(await make_attempt(request, self._dispatcher, self._reader(request.position.problem)))
             case OpeningRequest():
                 self._core.tell(await open_problem(request, self._starts, self._dispatcher))
             case PlanRequest():
@@ -133,11 +133,15 @@ class Driver:
             case ReadingRequest():
                 await self._read(request)
 
+    def _reader(self, problem: str) -> Reader:
+        if problem not in self._readers:
+            self._readers[problem] = Reader(self._state.searches[problem], self._dispatcher)
+        return self._readers[problem]
+
     async def _read(self, request: ReadingRequest) -> None:
-        problem = request.search.problem
-        reader = self._readers.pop(problem, None) or Reader(request.search, self._dispatcher)
-        if not request.closing:
-            self._readers[problem] = reader
+        reader = self._reader(request.search.problem)
+        if request.closing:
+            del self._readers[request.search.problem]
         try:
             self._core.tell(await reader.read(request))
         except UnrutError as error:

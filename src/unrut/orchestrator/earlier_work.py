@@ -5,7 +5,8 @@ from functools import partial
 
 from unrut.cohort.assessment import assess, fault_of
 from unrut.cohort.brief import Brief, Draft, Exhibit
-from unrut.cohort.context import AttemptContext, Denied
+from unrut.cohort.context import AttemptContext
+from unrut.cohort.ledger import Denied
 from unrut.cohort.measuring import measure
 from unrut.core.errors import ConfigError, UnrutError
 from unrut.core.events import Noted, Rescored

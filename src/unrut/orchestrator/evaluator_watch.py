@@ -3,7 +3,7 @@
 from contextlib import suppress
 from itertools import cycle, islice
 
-from unrut.cohort.context import Denied
+from unrut.cohort.ledger import Denied
 from unrut.core.errors import UnrutError
 from unrut.core.records import Attempt
 from unrut.core.text import clip

@@ -75,12 +75,13 @@ class Launch:
             workers = await stack.enter_async_context(runtime.workers())
             isolation = await self._start(runtime, workers, folder)
             journal = stack.enter_context(_journal(spec, self._past, folder, isolation))
-            recorder = Recorder(
-                journal, [*observers, Metrics(folder.path.name).observe] if runtime.on_ray else observers
-            )
-            recorder.record(*(Noted(message=message) for message in spec.notes))
+            observers += [Metrics(folder.path.name).observe] if runtime.on_ray else []
+            before = self._past.config if self._past else self._config
+            recorder = Recorder(journal, observers, self._past)
+            notes = [*spec.notes, *folder.warnings(), *runtime.notes(workers)]
+            recorder.record(*(Noted(message=message) for message in notes))
             core = SearchCore(recorder.state, recorder.record, spec.tasks)
-            core.adjust(self._past.config if self._past else self._config)
+            core.adjust(before)
             self._driver = Driver(core, folder, recorder, workers, spec)
             await self._driver.run()
             write_best(folder, recorder.state)
@@ -127,5 +128,5 @@ def _journal(spec: RunSpec, past: RunState | None, folder: RunFolder, isolation:
 
 
 def run_in_foreground(work: Coroutine[Any, Any, T], interrupt: Callable[[], None]) -> T:
-    """Run `work` on the runs' loop. Ctrl-C and SIGTERM call `interrupt` on that loop."""
+    """Run `work` on the runs' loop. Ctrl-C, SIGTERM and SIGHUP call `interrupt` on that loop."""
     return Caller().wait_for(work, shared_loop(), lambda _: interrupt())

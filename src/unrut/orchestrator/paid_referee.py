@@ -9,9 +9,9 @@ from functools import partial
 from itertools import count
 
 from unrut.cohort.asking import Malformed
-from unrut.cohort.referee import messages, read_ruling
+from unrut.cohort.referee import RULING, messages, read_ruling
 from unrut.cohort.templates import Prompts
-from unrut.core.config import ModelConfig
+from unrut.core.config import ModelConfig, Price
 from unrut.core.errors import ConfigError
 from unrut.core.records import Message, Reply, Ruling, Usage
 from unrut.core.state.taxonomy import Question
@@ -21,8 +21,9 @@ from unrut.metrics.measure.doubts import Doubts
 from unrut.metrics.measure.items import is_number
 from unrut.models.client import Client
 from unrut.models.errors import ContextOverflow, ProviderError, Refused, Unavailable
-from unrut.models.prices import cost, input_bound, price_of
+from unrut.models.prices import Tariff, cost, has_a_price, input_bound, price_of
 from unrut.models.providers import Endpoint
+from unrut.models.request import Request
 from unrut.orchestrator.caller import own_loop
 from unrut.orchestrator.policy.refereeing import MOST_FAULTS, likely_usage
 
@@ -30,7 +31,6 @@ _GOES_ON = "Its rulings so far are kept, and the embedding placed the rest."
 INTERRUPTED = f"The referee was interrupted. {_GOES_ON}"
 
 _USUAL_CAP = 1.0
-_SHORTEST_USEFUL_REPLY = 256
 _LONGEST_BACKOFF = 30.0
 _LONGEST_PAUSE = 600.0
 
@@ -52,7 +52,7 @@ class PaidReferee:
             )
         self._client = Client({})
         self._client.check(model)
-        if (price := price_of(model)) is None:
+        if not has_a_price(model):
             raise ConfigError(
                 f"The price of {model.name} is not known, so no cap could be kept. Give it in dollars per million "
                 "tokens, as in --set 'roles.referee.price={input: 3, output: 15}'."
@@ -61,9 +61,13 @@ class PaidReferee:
         self.cap = _USUAL_CAP if usd is None else float(usd)
         self.usage = Usage()
         self.notes: list[str] = []
-        self._price = price
+        self._tariff = Tariff()
         self._prompts = Prompts({})
         self._faults = 0
+
+    @property
+    def _price(self) -> Price:
+        return self._tariff.price(price_of(self.model))
 
     def likely_cost(self, groups: Sequence[Doubts]) -> Usage:
         usage = Usage()
@@ -110,15 +114,20 @@ class PaidReferee:
 
     def _affordable(self, question: Question, task: Task) -> tuple[Question, list[Message], int]:
         """As much of a question as keeps the cap whatever it costs, with its prompt and its output limit."""
-        limit = self.model.max_tokens or self._client.output_limit(self.model)
+        limit = self._client.output_limit(self.model)
         most = max(1, len(question.texts) // 4**self._faults)  # The fault may have been a prompt that was too long.
         for part in map(question.first, range(most, 0, -1)):
             sent = messages(part, task, self._prompts)
-            left = self.cap - (self.usage.usd or 0) - (cost(self._price, input_bound(self.model, sent), 0) or 0)
+            left = (
+                self.cap
+                - (self.usage.usd or 0)
+                - (cost(self._price, input_bound(self.model, Request(sent, schema=RULING)), 0) or 0)
+            )
             room = math.floor(min(limit, left * 1e6 / self._price.output)) if self._price.output else limit
             # A reply that is cut off is paid for and useless, so a shorter question is better than a tight limit.
             likely = likely_usage(0, part.texts, self.usage, self._price).output_tokens
-            if left >= 0 and room >= (self.model.max_tokens or min(limit, max(_SHORTEST_USEFUL_REPLY, 2 * likely))):
+            useful = max(self._client.lowest_limit(self.model), 2 * likely)
+            if left >= 0 and room >= (self.model.max_tokens or min(limit, useful)):
                 return part, sent, room
         raise _Stop(
             f"The cap of ${self.cap:g} cannot cover another call of the referee. {_GOES_ON} Raise it with --usd."
@@ -130,12 +139,26 @@ class PaidReferee:
             try:
                 return asyncio.run_coroutine_threadsafe(self._call(sent, max_tokens), loop).result()
             except Unavailable as error:
+                if error.may_be_billed:
+                    self._write_off(sent, max_tokens)
                 if (failed := next(failures)) >= self.model.retries:
                     raise
                 backoff = min(_LONGEST_BACKOFF, 2 ** min(failed, 10) / 2) * random.uniform(0.5, 1)
                 time.sleep(max(backoff, min(error.retry_after or 0, _LONGEST_PAUSE)))
 
+    def _write_off(self, sent: list[Message], max_tokens: int) -> None:
+        read = input_bound(self.model, Request(sent, schema=RULING))
+        usd = cost(self._price, read, max_tokens) or 0
+        self.usage += Usage(calls=1, input_tokens=read, output_tokens=max_tokens, usd=usd, estimated=True)
+        if (self.usage.usd or 0) + usd > self.cap:
+            raise _Stop(
+                f"A call of the referee was cut off, and the cap of ${self.cap:g} cannot cover another. {_GOES_ON}"
+            )
+
     async def _call(self, sent: list[Message], max_tokens: int) -> Reply:
-        reply = await self._client.complete(self.model, sent, max_tokens=max_tokens, seed=None)
+        reply = await self._client.complete(self.model, sent, max_tokens=max_tokens, seed=None, schema=RULING)
         self.usage += reply.usage
+        self._tariff.learn(price_of(self.model), reply.usage)
+        if reply.refusal:
+            raise Refused(reply.refusal)
         return reply

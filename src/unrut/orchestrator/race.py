@@ -10,7 +10,8 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 
-from unrut.cohort.context import AttemptContext, Denied
+from unrut.cohort.context import AttemptContext
+from unrut.cohort.ledger import Denied
 from unrut.cohort.measuring import as_told
 from unrut.core.events import Noted, Raced
 from unrut.core.noise import FEWEST_UNDER_NOISE, combined, interval

@@ -4,19 +4,21 @@ import asyncio
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from unrut.cohort import referee
-from unrut.cohort.context import Denied, Interrupted
-from unrut.core.config import Price
+from unrut.cohort.brief import Brief
+from unrut.cohort.ledger import Denied, Interrupted
+from unrut.core.config import InstrumentConfig, Price
 from unrut.core.errors import UnrutError, unforeseen
 from unrut.core.events import Asked, Measured, Noted, Ruled
-from unrut.core.records import Position
+from unrut.core.records import Attempt, Position
 from unrut.core.state.search import Search
 from unrut.core.state.taxonomy import Question, Taxonomy
+from unrut.core.task import Task
 from unrut.metrics.doubts import doubtful, question_on
-from unrut.metrics.instrument import Instrument
+from unrut.metrics.instrument import Groundwork, Instrument
 from unrut.models.embeddings import Rejected
 from unrut.orchestrator.dispatch import Dispatcher
 from unrut.orchestrator.policy.readings import ReadingRequest
@@ -45,6 +47,9 @@ class Reader:
         # A reading that is cancelled leaves its thread running, and the instrument takes one call at a time.
         self._one_at_a_time = threading.Lock()
         self._prices: list[Price | None] = []
+
+    def offer(self, groundwork: Groundwork) -> None:
+        self._instrument.offer(groundwork)
 
     async def read(self, request: ReadingRequest) -> Measured:
         try:
@@ -119,6 +124,25 @@ class Reader:
                 return _guarded(work)
 
         return await asyncio.to_thread(locked)
+
+
+async def lay_groundwork(attempt: Attempt, brief: Brief, settings: InstrumentConfig) -> Groundwork | None:
+    """On the worker that made the attempt, since the driver cannot spread its readings over cores."""
+
+    def work() -> Groundwork:
+        return _instrument_for(brief.task.model_dump_json()).groundwork(attempt.artifact or {}, parent)
+
+    if not attempt.artifact or brief.task.language == "text" or settings.blend:  # Those take the driver's model.
+        return None
+    parent = brief.best.artifact if brief.best and brief.best_is_own else None  # A start has no category to pass on.
+    with suppress(_Broke):  # The reading will meet the same error, and knows what to do.
+        return await asyncio.to_thread(_guarded, work)
+    return None
+
+
+@lru_cache(maxsize=32)
+def _instrument_for(task: str) -> Instrument:
+    return Instrument(Task.model_validate_json(task))
 
 
 def read_unrefereed(request: ReadingRequest, instrument: Instrument) -> tuple[Measured, list[str]]:

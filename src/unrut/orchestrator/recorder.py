@@ -19,10 +19,18 @@ Observer = Callable[[Event, RunState], None]
 
 class Recorder:
     def __init__(
-        self, journal: Journal, observers: Sequence[Observer], *, way_on: str = "go on with `unrut resume`"
+        self,
+        journal: Journal,
+        observers: Sequence[Observer],
+        past: RunState | None = None,
+        *,
+        way_on: str = "go on with `unrut resume`",
     ) -> None:
-        """`way_on` is what the user is told to do after a write has failed."""
-        self.state = journal.fold()
+        """A `past` that was read from this journal becomes its state.
+
+        `way_on` is what the user is told to do after a write has failed.
+        """
+        self.state = journal.fold(past)
         self._journal = journal
         self._observers = observers
         self._way_on = way_on

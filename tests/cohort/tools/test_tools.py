@@ -91,6 +91,12 @@ def test_an_edit_forgives_indentation_but_not_ambiguity():
     assert "matches 2 places" in use(file_tools(1), "edit_file", old="= 1", new="= 2", **given).text
 
 
+def test_an_edit_that_is_quoted_too_shallow_keeps_its_depth():
+    given = {"path": "a.py", "workspace": {"a.py": "if x:\n    if y:\n        a()\n"}}
+    edited = use(file_tools(1), "edit_file", old="    a()", new="    a()\n    b()", **given)
+    assert edited.changes == {"a.py": "if x:\n    if y:\n        a()\n        b()\n"}
+
+
 def test_a_long_file_is_read_in_pages():
     given = {"path": "a", "workspace": {"a": "".join(f"{number:099}\n" for number in range(1, 101))}}
     assert use(file_tools(1), "read_file", **given).text.endswith("060\n[Lines 1 to 60 of 100. Go on from line 61.]")

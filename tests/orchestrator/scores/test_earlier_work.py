@@ -14,6 +14,7 @@ from unrut.archive.folder import RunFolder
 from unrut.core.events import Evaluated, Rescored
 from unrut.views.dashboard.detail import detail
 from unrut.views.dashboard.following import Follower
+from unrut.views.dashboard.released import updates
 
 ALONE = {"cohort.size": 1, "controller.restart": "never"}
 EVALUATOR = (
@@ -72,7 +73,7 @@ def test_rescoring_makes_no_call_replaces_every_score_and_keeps_the_old_ones(pla
 
     follower = Follower(RunFolder(result.path))
     follower.catch_up()
-    page = follower.updates("", 0)
+    page = updates(follower, "", 0)
     assert max(*(row[5] for row in page["attempts"]), *(it["best"]["score"] for it in page["moments"])) == -1
     assert detail(follower, follower.history(""), first.best.id)["score"] == -8
 

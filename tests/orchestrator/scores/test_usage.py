@@ -26,7 +26,7 @@ def test_a_dollar_cap_holds_for_what_the_evaluator_spends(play, scored_by, start
     result, server = play(climbing, FREE | {"budget": {"usd": 0.26}, "cohort.size": 8, "controller.policy": policy})
 
     assert (result.state, 4 <= len(evaluated) <= 5) == ("finished", True)
-    assert "$0.26 is spent" in result.stop_reason
+    assert result.stop_reason.startswith("The budget of $0.26 ")
     assert result.usage.usd == result.evaluator_usage.usd == pytest.approx(0.05 * len(evaluated))
     assert result.usage.calls == len(server.requests) + 20 * len(evaluated)
     assert not has_start or len(server.requests) == len(result.attempts)

@@ -1,9 +1,10 @@
 """ReAct (Yao et al., arXiv 2210.03629): think, act, read the observation, and act again."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
-from unrut.cohort.actors.trajectory import Step, Trajectory
+from unrut.cohort.actors.trajectory import LAST_STEP, Step, Trajectory
 from unrut.cohort.brief import Brief, Draft
 from unrut.cohort.context import AttemptContext
 from unrut.core.records import Message, Reply, ToolCall, ToolSpec, Verdict
@@ -14,8 +15,6 @@ from unrut.models.parsing.replies import visible_text
 _MOST_COMPACTIONS = 3
 _MOST_CALLS_IN_A_STEP = 8
 _CUT_OFF = "Your reply was cut off at the token limit (max_tokens), so nothing was done. Be briefer."
-_REPEATING = "You have done just this before, with the same result. Do something else."
-_LAST_STEP = "The next step is your last."
 
 
 class World(Protocol):
@@ -44,13 +43,12 @@ class World(Protocol):
 
 async def react(brief: Brief, world: World, context: AttemptContext) -> Draft:
     limit = context.config.actor.steps
-    trajectory = Trajectory()
-    opening = await world.opening()
-    ending = None
+    thinker = _Thinker(brief, await world.opening(), world.specs, context)
+    trajectory, ending = thinker.trajectory, None
     try:
         while not world.is_over and not ending:
-            reply = await _think(brief, opening, world, trajectory, context)
-            trajectory.steps.append(await _step(reply, world))
+            step = await _step(await thinker.think(), world)
+            trajectory.add(step, is_next_the_last=len(trajectory.steps) + 2 == limit)
             if trajectory.is_stuck:
                 ending = "It was stopped for repeating one action with the same result."
             elif len(trajectory.steps) >= limit:
@@ -63,27 +61,36 @@ async def react(brief: Brief, world: World, context: AttemptContext) -> Draft:
     return world.draft(None if world.is_over else ending).but(trajectory=trajectory.transcript())
 
 
-async def _think(
-    brief: Brief, opening: str | None, world: World, trajectory: Trajectory, context: AttemptContext
-) -> Reply:
-    model, specs = brief.model or context.config.model_for("actor"), world.specs
-    native = context.calls_tools_natively(model)
-    compactions = 0
-    while True:
-        shown = brief.compacted() if trajectory.has_overflowed else brief
-        start = context.prompts.messages("react", shown, tools=specs, native=native, opening=opening)
-        messages = _with_reminders(start + trajectory.messages(), trajectory, context.config.actor.steps)
-        try:
-            return await context.ask("actor", messages, model, specs=specs if native else ())
-        except ContextOverflow:
-            if (compactions := compactions + 1) > _MOST_COMPACTIONS:
-                raise
-            trajectory.shrink()
+class _Thinker:
+    """Asks the model for each step, and shortens the conversation whenever it is too long for that."""
 
+    def __init__(self, brief: Brief, opening: str | None, specs: Sequence[ToolSpec], context: AttemptContext) -> None:
+        self.trajectory = Trajectory()
+        self._context = context
+        self._model = brief.model or context.config.model_for("actor")
+        native = context.calls_tools_natively(self._model)
+        self._specs = specs if native else ()
+        self._render = partial(context.prompts.messages, "react", tools=specs, native=native, opening=opening)
+        self._shorter = brief.ever_shorter()
+        self._start = self._start_from(brief)
 
-def _with_reminders(messages: list[Message], trajectory: Trajectory, limit: int) -> list[Message]:
-    reminders = [_REPEATING] * (trajectory.repeats > 1) + [_LAST_STEP] * (len(trajectory.steps) == limit - 1)
-    return [*messages[:-1], messages[-1].but(content="\n\n".join([messages[-1].content, *reminders]))]
+    async def think(self) -> Reply:
+        compactions = 0
+        while True:
+            messages, continues = self.trajectory.after(self._start), bool(self.trajectory.steps)
+            try:
+                return await self._context.ask("actor", messages, self._model, specs=self._specs, continues=continues)
+            except ContextOverflow:
+                if (compactions := compactions + 1) > _MOST_COMPACTIONS:
+                    raise
+                self.trajectory.shrink()
+                if brief := next(self._shorter, None):
+                    self._start = self._start_from(brief)
+
+    def _start_from(self, brief: Brief) -> list[Message]:
+        *system, task = self._render(brief)
+        is_the_last = self._context.config.actor.steps == 1
+        return [*system, task.but(content=f"{task.content}\n\n{LAST_STEP}") if is_the_last else task]
 
 
 async def _step(reply: Reply, world: World) -> Step:
@@ -93,6 +100,6 @@ async def _step(reply: Reply, world: World) -> Step:
     turn = Turn(text, reply.tool_calls[:_MOST_CALLS_IN_A_STEP]) if reply.tool_calls else world.read(text)
     if turn.answer is not None:
         objection = world.conclude(turn.answer)
-        return Step(turn.said, (), (objection,) if objection else ())
+        return Step(turn.said, (), (objection,) if objection else (), thinking=reply.thinking)
     observations = [await world.perform(call) if not world.is_over else "It is over." for call in turn.calls]
-    return Step(turn.said, turn.calls, tuple(observations), native=bool(reply.tool_calls))
+    return Step(turn.said, turn.calls, tuple(observations), bool(reply.tool_calls), reply.thinking)

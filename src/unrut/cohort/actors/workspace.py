@@ -10,7 +10,7 @@ from unrut.core.records import Artifact, Verdict
 from unrut.core.task import Task
 from unrut.core.text import clip
 from unrut.evaluation.snapshot import ARCHIVE, is_text
-from unrut.models.parsing.edits import END, START, with_fixed_parts
+from unrut.models.parsing.blocks import END, START, with_fixed_parts
 
 _LONGEST_LIST = 500
 

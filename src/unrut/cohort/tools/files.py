@@ -11,7 +11,8 @@ from unrut.core.paths import BadPath, clashes, is_plain
 from unrut.core.records import Artifact, Observation, ToolSpec
 from unrut.core.text import clip, count
 from unrut.evaluation.snapshot import ARCHIVE, EXECUTABLES, MOST_ENTRIES, is_text
-from unrut.models.parsing.edits import Edit, Unapplied, apply_edits
+from unrut.models.parsing.edits import Edit, apply_edits
+from unrut.models.parsing.markup import Unapplied
 from unrut.repository.store import BadChange, Store
 
 _READ = ToolSpec(
@@ -87,7 +88,9 @@ class _Files:
 
     def edit(self, path: str, old: str, new: str) -> Observation:
         text = self._text(path)
-        if text.count(old) == 1:
+        # A quotation that is too shallow matches within the indentation, where later lines would get the wrong depth.
+        lead = text.partition(old or "\n")[0].rpartition("\n")[2]
+        if text.count(old) == 1 and not (lead.isspace() and old.startswith((" ", "\t"))):
             return self.write(path, text.replace(old, new))
         if not old.strip():
             raise _Refusal("Nothing was changed: `old` is blank. Quote the lines to replace.")

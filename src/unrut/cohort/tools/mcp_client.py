@@ -18,6 +18,7 @@ from unrut.cohort.tools.protocol import Situation
 from unrut.core.config.actor import McpServer
 from unrut.core.records import Observation, ToolSpec
 from unrut.core.text import clip
+from unrut.sandbox.clock import waking_timeout
 from unrut.sandbox.limits import with_interpreter
 from unrut.sandbox.outcome import without_secrets
 from unrut.sandbox.process import to_the_end
@@ -65,7 +66,7 @@ class Connection:
     async def _call(self, name: str, arguments: dict[str, Any]) -> str:
         try:
             session = await self._running()
-            async with asyncio.timeout(self._seconds):
+            async with waking_timeout(self._seconds):
                 return _text_of(await session.client.call_tool(name, arguments))
         except TimeoutError:
             return f"Error: no answer within {self._seconds:g} seconds (actor.timeout)."

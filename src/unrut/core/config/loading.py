@@ -70,7 +70,7 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
             raise ConfigError("--set takes KEY=VALUE, as in --set cohort.size=16.")
         # A key that is set again must also come after whatever was set in between.
         overrides.pop(key, None)
-        overrides[key] = read_yaml(value, f"--set {key}").data
+        overrides[key] = read_yaml(value, f"--set {key}", tuple(key.split("."))).data
     return overrides
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, ValidationInfo, model_validator
 
 from unrut.core.config.fields import Count, Positive, Prose, Section, Texts, Variable, beside_the_config
+from unrut.core.config.params import Params, variables_in
 
 Role = Literal["actor", "reflector", "questioner", "planner", "judge", "referee", "repairer", "tester"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -66,21 +67,34 @@ class OneModel(Section):
     temperature: Annotated[float, Field(ge=0)] | None = None
     """Sent only if set."""
     max_tokens: Count | None = None
-    """The output limit. Under a dollar or token budget it is always sent, by default as 16,384."""
+    """The output limit. Under a dollar or token budget one is always sent, and it is lowered near the end."""
     reasoning_effort: str | None = None
     """Sent only if set."""
     stop: Texts = ()
     """Texts at which a reply ends. Other roles do not inherit the actor's."""
     prefill: str | None = None
     """A start for the reply, where the model allows one. Other roles do not inherit the actor's."""
-    timeout: Positive = 600
+    params: Params = {}
+    """Passed on to LiteLLM, such as `top_p`, `extra_body` or `base_model`. `os.environ/NAME` stands for a variable."""
+    timeout: Positive = 3600
     """Seconds that one whole call may take."""
+    silence: Positive = 600
+    """Seconds for which a server may send nothing, before or during its reply. A `timeout` alone sets it too."""
     retries: Annotated[int, Field(ge=0)] = 8
-    """How often a call is tried again after a rate limit, a server error or a dropped connection."""
+    """How often a failed call is tried again. A model that has answered before is then waited for."""
     price: Price | None = None
     """`{input, output}` in dollars per million tokens, for a model whose price LiteLLM does not know."""
     limits: Limits = Limits()
     """The most that this model is asked, by the whole run on all of its nodes. Further calls wait."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_patient_as_its_timeout(cls, data: Any) -> Any:
+        """A model that reasons in silence needs that, and a config may be older than `silence`."""
+        return {"silence": data["timeout"], **data} if isinstance(data, dict) and "timeout" in data else data
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.api_base))  # Pydantic's own would fail on `params`.
 
 
 class Member(OneModel):
@@ -123,6 +137,11 @@ class ModelConfig(ModelSettings):
         return [self, *map(self.under, self.fallbacks)]
 
     @property
+    def variables(self) -> list[str]:
+        """The environment's variables that its settings name."""
+        return [*filter(None, [self.api_key_env]), *variables_in(self.params)]
+
+    @property
     def local(self) -> str | None:
         """The Hugging Face id or folder of a local model."""
         return self.name.removeprefix("local/") if self.name.startswith("local/") else None
@@ -133,10 +152,12 @@ class ModelConfig(ModelSettings):
             return self
         changes = {key: getattr(settings, key) for key in settings.model_fields_set - {"weight"}}
         changes["name"] = name = settings.name or self.name
+        inherited = self.params
         if name != self.name:
             changes = {"price": None, "limits": Limits(), **changes}
+            inherited = {key: value for key, value in inherited.items() if key != "base_model"}
         if settings.name:
             changes.setdefault("ensemble", ())
         if name.partition("/")[0] != self.name.partition("/")[0] and "/" in name:
-            changes = {"api_base": None, "api_key_env": None, **changes}
-        return self.model_copy(update=changes)
+            changes, inherited = {"api_base": None, "api_key_env": None, **changes}, {}
+        return self.model_copy(update=changes | {"params": inherited | settings.params})

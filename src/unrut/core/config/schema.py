@@ -74,7 +74,7 @@ def _words(annotation: Any) -> tuple[str, ...]:
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
-    for section in (schema, *schema["$defs"].values()):
+    for section in (it for it in (schema, *schema["$defs"].values()) if "properties" in it):
         # Whatever is required may come from the file that this one extends, or from `--set`.
         section.pop("required", None)
         section["properties"] = {key: _lenient(key, field) for key, field in section["properties"].items()}

@@ -113,14 +113,15 @@ class EvaluatorConfig(Section):
     timeout: Positive = 60
     """Seconds that one evaluation may take."""
     memory: Count = 2048
-    """Megabytes that one evaluation may take."""
+    """Megabytes that one evaluation may hold, in all its processes. What is only reserved does not count."""
     parallel: Count | None = None
     """Evaluations and tool calls that run at once on a node. By default one for each core. 1 gives a timing the whole
     machine. Raise it if they mostly wait."""
     requirements: Texts = ()
     """Packages that it needs, as for pip, or wheels in its folder. Each node installs them once."""
     resources: dict[Prose, Positive] = {}
-    """What Ray reserves for one evaluation, such as `{cpu: 4, gpu: 1}`. Other names are custom resources."""
+    """What Ray reserves for one evaluation, such as `{cpu: 4, gpu: 1}`. Other names are custom resources. `gpu` is
+    also the grant of the GPU."""
     env: Annotated[tuple[Variable, ...], BeforeValidator(listed)] = ()
     """Grant: environment variables to pass in, by name."""
     network: bool = False

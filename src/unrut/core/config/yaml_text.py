@@ -1,12 +1,14 @@
 """Reads YAML into plain data, and remembers the line of every key.
 
 Every scalar but null stays a string. YAML's own guesses turn `no` into False and `1.10` into 1.1, and leave `1e-3` a
-string; only the setting that a value lands in knows what it should be.
+string; only the setting that a value lands in knows what it should be. A model's `params` have no setting to
+say so, and there a number, true and false are read as in JSON unless they are quoted.
 """
 
+import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
@@ -22,6 +24,7 @@ _DEPTH_LIMIT = 20
 _TOO_DEEP = f"nested deeper than the limit of {_DEPTH_LIMIT} levels."
 _ODD_SPACE = re.compile(r" *([\w-]+:|-)?[\xa0\u2000-\u200b\u202f\u3000]")
 _NULLS = ("", "~", "null", "Null", "NULL")
+_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?")
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
 _QUOTE_IT = 'Put text that holds ": " or starts with a symbol in quotes, or on indented lines after "|".'
 # libyaml is far quicker, and takes the tabs that YAML allows: after a colon, and at the end of a line.
@@ -38,6 +41,7 @@ class Document:
 class _Node:
     line: int
     value: "str | list[_Node] | dict[str, _Node] | None"
+    is_unquoted: bool = False
 
 
 class _Fault(Exception):
@@ -45,12 +49,12 @@ class _Fault(Exception):
         self.line, self.problem = line, problem
 
 
-def read_yaml(text: str, name: str) -> Document:
-    """Errors begin with `name`, and quote no value, since one may be a key."""
+def read_yaml(text: str, name: str, at: KeyPath = ()) -> Document:
+    """Of a config, or of its key `at`. Errors begin with `name`, and quote no value, since one may be a key."""
     try:
         root = _Composer(text).document()
         expander = _Expander()
-        return Document(expander.expand(root, ()), expander.lines)
+        return Document(expander.expand(root, at), expander.lines)
     except _Fault as fault:
         line, problem = fault.line, fault.problem
     except yaml.MarkedYAMLError as error:
@@ -115,7 +119,7 @@ class _Composer:
             node = _Node(line, [self._node(item, depth + 1) for item in self._children()])
         else:
             is_null = (event.implicit[0] and event.value in _NULLS) or event.tag == "tag:yaml.org,2002:null"
-            node = _Node(line, None if is_null else event.value)
+            node = _Node(line, None if is_null else event.value, is_unquoted=event.implicit[0])
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
@@ -134,7 +138,7 @@ class _Composer:
                 raise _Fault(key.line, f"a key must be plain text. {_QUOTE_IT}")
             if name in own:
                 raise _Fault(key.line, f'the key "{name}" is repeated from line {own[name].line}. Keep one of them.')
-            node = _Node(key.line, self._node(next(self._events), depth).value)
+            node = replace(self._node(next(self._events), depth), line=key.line)
             if name == "<<":
                 merged = self._merged(node) | merged
             else:
@@ -169,7 +173,9 @@ class _Expander:
         self._characters += len(node.value or "")
         if self._characters > SIZE_LIMIT:
             raise _Fault(node.line, f"larger than the limit of {SIZE_LIMIT / 1e6:g} MB, with aliases written out.")
-        return node.value
+        is_typed = node.is_unquoted and "params" in path[1:-1] and "extra_headers" not in path
+        spelt = (node.value or "").lower()
+        return json.loads(spelt) if is_typed and _JSON_SCALAR.fullmatch(spelt) else node.value
 
 
 def _check_limits(line: int, values: int, depth: int) -> None:

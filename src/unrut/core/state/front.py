@@ -21,7 +21,7 @@ class Front:
         return list({attempt.id: attempt for attempt in attempts}.values())
 
     def add(self, attempt: Attempt, task: Task) -> None:
-        if attempt.score is None:
+        if attempt.score is None or not (task.tradeoffs or attempt.verdict.cases):
             return
         standing = task.standing(attempt.score, attempt.verdict.metrics)
         if task.tradeoffs and not any(_covers(other, standing) for other in self._unbeaten):

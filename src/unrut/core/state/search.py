@@ -83,6 +83,7 @@ class Search:
     """The starting programs of the intents that have their own."""
     inherited: dict[str, Attempt] = field(default_factory=dict)
     """An earlier run's work, by id. It counts as archived."""
+    is_only_read: bool = False
     best: Attempt | None = None
     """The best valid attempt of all epochs, which is the baseline until one beats it. After a race, its winner."""
     front: Front = field(default_factory=Front)
@@ -237,7 +238,8 @@ class Search:
         name = event.position.attempt_id
         named = {other: self.category_of.get(other) for other in event.described}
         categories = {other: (it, self.taxonomy.descriptions.get(it or "")) for other, it in named.items()}
-        self.running[name] = Running(event, replace(lineage, attempts=lineage.attempts.copy()), unanswered, categories)
+        then = lineage if self.is_only_read else replace(lineage, attempts=lineage.attempts.copy())
+        self.running[name] = Running(event, then, unanswered, categories)
         lineage.busy, lineage.begun, lineage.is_newly_revealed = lineage.busy + 1, event.position.attempt, False
         parents = event.parents if event.move else (*(attempt.id for attempt in lineage.basis), *event.shown)
         self.provenance[name] = Provenance(event.move, parents, began=elapsed, member=event.member or 0)
@@ -325,6 +327,8 @@ class Search:
             self.best = attempt
 
     def tally(self, attempt: Attempt) -> None:
+        if self.is_only_read:
+            return
         position, provenance = attempt.position, self.provenance[attempt.id]
         lineage = self.lineages[position.lineage]
         maker = Maker.of(lineage.intent_name, lineage.intent, provenance.member)

@@ -14,7 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from unrut.core.records import Artifact
+from unrut.core.syntax import MOST_READ
 from unrut.core.task import Task
+from unrut.core.text import within
 from unrut.metrics.code.features import Features, Program, features, read, total
 from unrut.metrics.code.traits import WEIGHTS
 from unrut.metrics.code.vocabulary import own_words, telling_words, words_in
@@ -74,7 +76,8 @@ class CodeEmbedder:
         self._given_words = words_in([task.prompt, *(task.initial or {}).values()]).keys()
 
     def embed(self, artifacts: Sequence[Artifact]) -> list[Embedding]:
-        return [self._place(features(read(it, self._language, self._given.keys())), it) for it in artifacts]
+        heads = (within(artifact, MOST_READ) for artifact in artifacts)
+        return [self._place(features(read(it, self._language, self._given.keys())), it) for it in heads]
 
     def is_touch_up(self, program: Program) -> bool:
         """Whether a program takes the approach of the task's own code."""

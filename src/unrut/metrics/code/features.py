@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
 
 from unrut.core.records import Artifact
-from unrut.core.syntax import language_for, parse
+from unrut.core.syntax import MOST_READ, language_for, parse
+from unrut.core.text import within
 from unrut.metrics.code.formulas import families
 from unrut.metrics.code.inlining import without_helpers, without_temporaries
 from unrut.metrics.code.outline import Part, outline
@@ -41,7 +42,7 @@ def read(artifact: Artifact, language: str, kept: Set[str] | None = None) -> Pro
     """Helpers merge into their callers, unless they are in `kept`. With None, all are kept."""
     functions: list[Part] = []
     run: list[Part] = []
-    for path, text in sorted(artifact.items()):
+    for path, text in sorted(within(artifact, MOST_READ).items()):
         if root := parse(text, language_for(path, language)):
             file = _without_trial(outline(root))
             functions += without_temporaries(file if kept is None else without_helpers(file, kept)).functions()

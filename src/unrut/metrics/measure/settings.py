@@ -14,7 +14,7 @@ _FOR_RUNS_ONLY = ("ensemble", "fallbacks", "limits")
 
 def settings_for(overrides: Mapping[str, Any], referee: str | None) -> Config:
     if referee is not None and not (isinstance(referee, str) and referee.strip()):
-        raise ConfigError("--referee takes a model's name, such as anthropic/claude-sonnet-4-5.")
+        raise ConfigError("--referee takes a model's name, such as anthropic/claude-haiku-4-5.")
     for key in overrides:
         path = str(key).split(".")
         if path[:2] == ["roles", "referee"]:

@@ -1,6 +1,8 @@
 """How much of its budget a run has spent, and how much work the rest will buy."""
 
 import math
+from collections.abc import Sequence
+from itertools import accumulate
 
 from unrut.core.config import Config
 from unrut.core.noise import FEWEST_UNDER_NOISE
@@ -9,6 +11,7 @@ from unrut.core.state.run import RunState
 _CALLS_TO_JUDGE = 3
 _SHORTEST_RACE, _LONGEST_RACE = 60, 200
 _OTHERS_HELD_OUT = 3
+_NEARLY_ALL = 0.9
 _MOST_KEPT = 0.3
 """The share of a budget that may be kept back for the race and the holdout."""
 
@@ -55,13 +58,14 @@ def can_begin(state: RunState) -> bool:
 
 
 def short_of(state: RunState) -> str | None:
-    """Under an evaluator that reports usage: a unit in which one more attempt could be made, but not evaluated."""
+    """Under an evaluator that reports usage: why one more attempt could be made, but not evaluated."""
     most, limits = state.evaluations.prices["evaluator"].most, state.config.budget.limits
     for unit in (unit for unit, amount in most.items() if amount and unit in limits):
         used = state.usage.by_unit[unit]
         reply = (used - state.evaluations.usage.by_unit[unit]) / max(1, state.finished)
-        if used + (len(state.unfinished) + 1) * (reply + most[unit]) + kept_for_closing(state)[unit] > limits[unit]:
-            return unit
+        needed = (len(state.unfinished) + 1) * (reply + most[unit]) + kept_for_closing(state)[unit]
+        if used + needed > limits[unit]:
+            return short_reason(state, unit, "attempt", needed)
     return None
 
 
@@ -96,6 +100,43 @@ def affordable_evaluations(state: RunState) -> float:
     return min(((limits[it] - used[it] - prices.most[it]) // dearest[it] + 1 for it in units), default=math.inf)
 
 
+def can_finish(state: RunState, jobs: Sequence[str]) -> int:
+    """How many of these attempts, from the first on, the budget is likely to see through. It is at least one."""
+    limits, used = state.config.budget.limits, state.usage.by_unit
+    number = len(jobs)
+    for unit in used.keys() & limits.keys():
+        so_far = [state.costs[job].by_unit[unit] if job in state.costs else 0 for job in jobs]
+        call = used[unit] / used["calls"] if used["calls"] else float(unit == "calls")
+        whole = (
+            (used[unit] - sum(so_far)) / state.finished if state.finished else 2 * calls_to_score(state.config) * call
+        )
+        needs = accumulate(max(call, whole - it) for it in so_far)
+        number = min(number, sum(need <= limits[unit] - used[unit] for need in needs))
+    return max(1, number)
+
+
+def budget_name(unit: str, limit: float) -> str:
+    """The words with which a run that this limit has ended says so."""
+    return f"The budget of {_amount(unit, limit)} "
+
+
 def spent_reason(unit: str, limit: float) -> str:
-    amount = f"${limit:,g}" if unit == "usd" else f"{limit:,.10g} {unit}"
-    return f"The budget of {amount} is spent."
+    return f"{budget_name(unit, limit)}is spent."
+
+
+def short_reason(state: RunState, unit: str, work: str, cost: float) -> str:
+    """Why a run ends whose next piece of `work` could have this `cost`."""
+    limit, used = state.config.budget.limits[unit], spent(state)[unit]
+    if used >= limit:
+        return spent_reason(unit, limit)
+    if used >= _NEARLY_ALL * limit:
+        return f"{spent_reason(unit, limit)} What is left cannot cover another {work}."
+    left, cost = (float(f"{it:.3g}") for it in (limit - used, cost))
+    return (
+        f"{budget_name(unit, limit)}cannot cover another {work}. It has {_amount(unit, left)} left, "
+        f"and the next {work} could take {_amount(unit, cost)}."
+    )
+
+
+def _amount(unit: str, amount: float) -> str:
+    return f"${amount:,g}" if unit == "usd" else f"{amount:,.10g} {unit}"

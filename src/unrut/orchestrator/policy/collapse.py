@@ -32,9 +32,7 @@ def concentrated(search: Search, config: Config) -> Reading | None:
 
 def is_confirmed(reading: Reading, config: Config) -> bool:
     """Whether it would be concentrated even if every pair that is unsure were different."""
-    if reading.concentration_low is None:  # It is from a release that gave no range.
-        return not reading.doubtful
-    return reading.concentration_low > max(config.controller.concentration, reading.planned)
+    return reading.least_concentration > max(config.controller.concentration, reading.planned)
 
 
 def stalled(search: Search, config: Config) -> bool:

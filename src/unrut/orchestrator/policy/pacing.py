@@ -9,6 +9,7 @@ from unrut.orchestrator.policy.budget import short_of, spent_reason
 
 STOPPED_BY_USER = "The user asked the run to stop."
 _FEWEST_UNUSABLE = 8
+_FEWEST_PROBLEMS = 3
 _SMALL_COHORT = 16
 
 
@@ -22,7 +23,7 @@ def ending(state: RunState) -> RunEnded | None:
         return RunEnded(state="finished", reason=f"The target of {solved.task.target:g} is reached.")
     attempts, minutes = config.budget.attempts, config.budget.minutes
     out_of_attempts = attempts is not None and state.finished >= attempts
-    streak = state.unusable >= max(_FEWEST_UNUSABLE, 2 * config.cohort.size)
+    streak = state.unusable >= max(_FEWEST_UNUSABLE, 2 * config.cohort.size) and _is_widespread(state)
     none_usable = state.unusable == state.finished
     # In a suite a streak may be one problem's, and that problem's trials put an end to it.
     if (none_usable and (streak or out_of_attempts)) or (streak and not config.is_suite):
@@ -31,12 +32,18 @@ def ending(state: RunState) -> RunEnded | None:
         return RunEnded(state="failed" if none_usable else "finished", reason=reason)
     if attempts and out_of_attempts:
         return RunEnded(state="finished", reason=spent_reason("attempts", attempts))
-    if not state.unfinished and (unit := short_of(state)):
-        reason = spent_reason(unit, config.budget.limits[unit])
-        return RunEnded(state="finished", reason=f"{reason} What is left cannot cover another attempt.")
+    if not state.unfinished and (short := short_of(state)):
+        return RunEnded(state="finished", reason=short)
     if minutes and state.elapsed >= 60 * minutes:
         return RunEnded(state="finished", reason=spent_reason("minutes", minutes))
     return None
+
+
+def _is_widespread(state: RunState) -> bool:
+    """One lineage or problem whose prompts are turned down at once can make a streak while the others work."""
+    if state.config.is_suite:
+        return len({problem for problem, _ in state.unusable_from}) >= min(_FEWEST_PROBLEMS, state.started.problems)
+    return len(state.unusable_from) > state.config.cohort.size / 2
 
 
 def is_closed(state: RunState, search: Search) -> bool:

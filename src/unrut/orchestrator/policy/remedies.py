@@ -70,7 +70,7 @@ def _restart_on_schedule(state: RunState, search: Search, every: int) -> list[Ev
 
 def _remedy_collapse(state: RunState, search: Search, reading: Reading) -> list[Event]:
     config = state.config
-    rut = max(reading.counts, key=lambda name: reading.counts[name])
+    rut = reading.leading
     evidence = {
         "concentration": reading.concentration or 0,
         "threshold": config.controller.concentration,

@@ -1,6 +1,8 @@
 """The calls to Ray that the pool and the models share. Ray is imported only once it is used."""
 
 import asyncio
+import functools
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from unrut.orchestrator.runtime.placement import Resources
 from unrut.orchestrator.runtime.worker import WorkerLost
 
 DIED_WHILE_STARTING = "A Ray actor died while starting. Is unrut installed on every node?"
+_SECONDS_IN_SILENCE = 30
 _SECONDS_TO_BE_PLACED = 300
 _MOST_OPEN_CALLS = 100_000
 """Every job may have a call open, and none may queue behind the others."""
@@ -36,8 +39,16 @@ def actor(kind: type, **options: Any) -> Any:
     return ray.remote(kind).options(max_concurrency=_MOST_OPEN_CALLS, enable_task_events=False, **options)
 
 
+def on_node(node: str, *, while_it_lives: bool = False) -> Any:
+    """With `while_it_lives`, an actor whose node has died may be restarted on another."""
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    return NodeAffinitySchedulingStrategy(node, soft=while_it_lives)
+
+
 async def placed(handle: Any, what: str) -> None:
     """Return once Ray has found room for an actor. Left to itself, it would wait for ever in silence."""
+    saying = asyncio.get_running_loop().call_later(_SECONDS_IN_SILENCE, _say_once, what)
     try:
         async with asyncio.timeout(_SECONDS_TO_BE_PLACED):
             await answer(handle.__ray_ready__.remote())
@@ -45,6 +56,17 @@ async def placed(handle: Any, what: str) -> None:
         raise UnrutError(
             f"Ray found no room for {what} in {_SECONDS_TO_BE_PLACED} s: other work holds the resources that it needs."
         ) from None
+    finally:
+        saying.cancel()
+
+
+@functools.cache
+def _say_once(what: str) -> None:
+    """Not as a note, since the run may have no journal yet."""
+    logging.getLogger("unrut").warning(
+        f"Ray has not started {what} yet. Other work, such as another run, may hold the GPUs or CPUs that it needs. "
+        f"unrut waits for up to {_SECONDS_TO_BE_PLACED} s."
+    )
 
 
 async def answer(reference: Any) -> Any:

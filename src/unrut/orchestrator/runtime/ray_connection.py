@@ -144,7 +144,7 @@ def embedded_ray() -> Iterator[None]:
         # Only this file in the home folder keeps Ray from probing for a cloud.
         (folder / "ray_bootstrap_config.yaml").write_text("{}")
         try:
-            with _starting_in_home(folder) as pids:
+            with _starting_apart(folder) as pids:
                 ray.init(
                     address="local",
                     include_dashboard=False,
@@ -161,26 +161,26 @@ def embedded_ray() -> Iterator[None]:
 
 
 @contextmanager
-def _starting_in_home(folder: Path) -> Iterator[list[int]]:
-    """Give the processes that Ray starts this HOME, and note their ids.
+def _starting_apart(folder: Path) -> Iterator[list[int]]:
+    """Give the processes that Ray starts this HOME and sessions of their own, and note their ids.
 
-    It is not set in `os.environ`, where it would redirect every `~` of the program's other threads and runs.
+    HOME is not set in `os.environ`, where it would redirect every `~` of the program's other threads and runs. In the
+    driver's session, a signal to its whole group would end the workers while they wait for paid replies.
     """
     from ray._private import services
 
-    start_plainly, pids = services.start_ray_process, []
+    popen, pids = services.ConsolePopen, []
 
-    def start(*arguments: Any, env_updates: Mapping[str, str] | None = None, **options: Any) -> Any:
-        options["env_updates"] = {**(env_updates or {}), "HOME": str(folder)}
-        started = start_plainly(*arguments, **options)
-        pids.append(started.process.pid)
-        return started
+    def start(command: list[str], *, env: Mapping[str, str], **options: Any) -> Any:
+        process = popen(command, env={**env, "HOME": str(folder)}, start_new_session=True, **options)
+        pids.append(process.pid)
+        return process
 
-    vars(services)["start_ray_process"] = start
+    vars(services)["ConsolePopen"] = start
     try:
         yield pids
     finally:
-        vars(services)["start_ray_process"] = start_plainly
+        vars(services)["ConsolePopen"] = popen
 
 
 @contextmanager

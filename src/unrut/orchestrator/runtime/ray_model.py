@@ -1,15 +1,15 @@
 """A local model as a Ray actor, which all of a run's workers call."""
 
 import asyncio
-import math
-import os
 from collections.abc import Mapping
 
 from unrut.core.errors import UnrutError
+from unrut.models.credentials import take_keys
 from unrut.models.errors import Unavailable
 from unrut.models.local.model import LocalModel
 from unrut.models.local.protocol import LocalReply, LocalRequest
 from unrut.orchestrator.runtime import ray_calls
+from unrut.orchestrator.runtime.placement import ModelPlace
 from unrut.orchestrator.runtime.worker import WorkerLost
 
 
@@ -21,7 +21,7 @@ class _ModelActor:
         self._loading: asyncio.Task[None] | None = None
 
     async def load(self, keys: Mapping[str, str]) -> None:
-        os.environ.update(keys)
+        take_keys(keys)
         self._loading = self._loading or asyncio.create_task(self._model.load())
         await asyncio.shield(self._loading)
 
@@ -33,13 +33,12 @@ class _ModelActor:
 class RayModel:
     """It is used like a `LocalModel`, and can be sent to any node."""
 
-    def __init__(self, name: str, keys: Mapping[str, str], *, among: int) -> None:
-        """It shares the cluster's GPUs, being one `among` so many local models."""
-        gpus = sum(has.get("GPU", 0) for has in ray_calls.nodes().values())
-        share = 1 if gpus >= among else math.floor(100 / among) / 100 if gpus else 0
+    def __init__(self, name: str, keys: Mapping[str, str], place: ModelPlace) -> None:
         self._name = f"local/{name}"
         self._keys = keys
-        self._actor = ray_calls.actor(_ModelActor, num_cpus=0, num_gpus=share, max_restarts=-1).remote(name)
+        strategy = place.node and ray_calls.on_node(place.node, while_it_lives=True)
+        options = {"num_cpus": 0, "num_gpus": place.gpus, "scheduling_strategy": strategy, "max_restarts": -1}
+        self._actor = ray_calls.actor(_ModelActor, **options).remote(name)
 
     async def load(self) -> None:
         try:

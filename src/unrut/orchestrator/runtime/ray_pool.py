@@ -2,22 +2,32 @@
 
 import asyncio
 import gc
-import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from unrut.cohort.context import Answer
+from unrut.cohort.ledger import Answer
 from unrut.cohort.resources import WorkerSpec
+from unrut.core.config import Config
 from unrut.core.errors import UnrutError
 from unrut.core.records import Isolation
+from unrut.models.credentials import take_keys
 from unrut.models.local.protocol import Generate
 from unrut.orchestrator.runtime import ray_calls
-from unrut.orchestrator.runtime.placement import Resources, refuse_the_impossible, request_of, workers_by_node
+from unrut.orchestrator.runtime.exchange import Desk, Link, Order, Reports
+from unrut.orchestrator.runtime.placement import (
+    ModelPlace,
+    Resources,
+    allow_open_files,
+    left_by,
+    refuse_the_impossible,
+    request_of,
+    workers_by_node,
+)
 from unrut.orchestrator.runtime.worker import Job, Report, Worker, WorkerLost
 from unrut.sandbox.turns import share_turns
 
@@ -28,20 +38,29 @@ _MOST_FAILED_STARTS = 3
 
 
 class _WorkerActor(Worker):
+    def __init__(self) -> None:
+        super().__init__()
+        self._desk = Desk(self)
+
+    async def exchange(self, config: bytes, orders: Sequence[Order]) -> Reports:
+        return await self._desk.exchange(config, orders)
+
     async def start_alone(
         self, spec: WorkerSpec, local: Mapping[str, Generate], run_folder: Path, cpus: float
-    ) -> Isolation:
-        """The keys come by this call, since Ray keeps a constructor's arguments and a runtime_env."""
-        os.environ.update(spec.keys)
+    ) -> tuple[Isolation, list[str]]:
+        """With notes for the user. Keys come by this call, as Ray keeps a constructor's arguments and a runtime_env."""
+        notes = take_keys(spec.keys)
+        allow_open_files(spec.config)
         share_turns(ray_calls.node_folder(), one_at_a_time=bool(spec.config.evaluator.resources))
         isolation = await self.start(spec, local, run_folder, cpus=cpus)
         gc.freeze()  # LiteLLM's many objects would otherwise be walked by every collection.
-        return isolation
+        return isolation, notes
 
 
 @dataclass
 class _Member:
     actor: Any
+    link: Link
     node: str
     starting: asyncio.Task[Isolation]
     jobs: set[str] = field(default_factory=set)
@@ -58,7 +77,9 @@ class _Member:
 
 
 class RayPool:
-    def __init__(self) -> None:
+    def __init__(self, models: Sequence[ModelPlace]) -> None:
+        self.notes: list[str] = []
+        self._models = models
         self._members: list[_Member] = []
         self._hosts: dict[str, _Member] = {}
         self._failures: defaultdict[str, list[BaseException]] = defaultdict(list)
@@ -76,13 +97,13 @@ class RayPool:
         except WorkerLost as error:
             raise UnrutError(f"{ray_calls.DIED_WHILE_STARTING}\n{error}") from None
 
-    async def begin(self, job: Job[Any]) -> Report:
+    async def begin(self, job: Job[Any], config: Config) -> Report:
         member = self._hosts[job.id] = await self._least_busy()
         member.jobs.add(job.id)
-        return await self._report(job.id, member.actor.begin.remote(job))
+        return await self._report(job.id, member.link.begin(job, config))
 
     async def proceed(self, job: str, answer: Answer | None) -> Report:
-        return await self._report(job, self._hosts[job].actor.proceed.remote(job, answer))
+        return await self._report(job, self._hosts[job].link.proceed(job, answer))
 
     async def aclose(self) -> None:
         if self._following:
@@ -98,9 +119,9 @@ class RayPool:
             await asyncio.sleep(0.2)
         return min(ready, key=lambda it: len(it.jobs))
 
-    async def _report(self, job: str, reference: Any) -> Report:
+    async def _report(self, job: str, coming: Awaitable[Report]) -> Report:
         try:
-            report: Report = await ray_calls.answer(reference)
+            report = await coming
         except WorkerLost:
             self._hosts.pop(job).is_lost = True
             raise
@@ -120,6 +141,7 @@ class RayPool:
 
     def _follow(self, nodes: dict[str, Resources]) -> None:
         """Start the workers that are missing. None that is at work is ever moved."""
+        nodes = left_by(self._models, nodes)
         self._usable = {node: has for node, has in nodes.items() if len(self._failures[node]) < _MOST_FAILED_STARTS}
         present = Counter(member.node for member in self._members)
         in_use_first = dict(sorted(self._usable.items(), key=lambda item: not present[item[0]]))
@@ -127,17 +149,18 @@ class RayPool:
             self._members += [self._new_member(node) for _ in range(wanted - present[node])]
 
     def _new_member(self, node: str) -> _Member:
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
         custom = dict(request_of(self._config))
         usual = {"num_cpus": custom.pop("CPU"), "num_gpus": custom.pop("GPU", 0), "memory": custom.pop("memory", None)}
-        strategy = NodeAffinitySchedulingStrategy(node, soft=False)
+        strategy = ray_calls.on_node(node)
         actor = ray_calls.actor(_WorkerActor, **usual, resources=custom, scheduling_strategy=strategy).remote()
-        return _Member(actor, node, asyncio.create_task(self._start(actor, self._usable[node]["CPU"])))
+        link = Link(lambda config, orders: ray_calls.answer(actor.exchange.remote(config, orders)))
+        return _Member(actor, link, node, asyncio.create_task(self._start(actor, self._usable[node]["CPU"])))
 
     async def _start(self, actor: Any, cpus: float) -> Isolation:
         await ray_calls.placed(actor, "a worker")
-        isolation: Isolation = await ray_calls.answer(actor.start_alone.remote(*self._arguments, cpus))
+        started: tuple[Isolation, list[str]] = await ray_calls.answer(actor.start_alone.remote(*self._arguments, cpus))
+        isolation, notes = started
+        self.notes += notes
         return isolation
 
     def _has_given_up(self) -> bool:
@@ -151,4 +174,5 @@ async def _close(member: _Member) -> None:
             async with asyncio.timeout(_SECONDS_TO_CLOSE):
                 await ray_calls.answer(member.actor.aclose.remote())
     member.starting.cancel()
+    member.link.close()
     ray_calls.kill(member.actor)

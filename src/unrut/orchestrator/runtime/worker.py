@@ -14,7 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from unrut.cohort.context import Answer, AttemptContext, Claim, Denied, EvaluationClaim, Interrupted, Permit
+from unrut.cohort.context import AttemptContext
+from unrut.cohort.ledger import Answer, Claim, Denied, EvaluationClaim, Interrupted, Permit
 from unrut.cohort.resources import WorkerSpec, open_resources
 from unrut.core.config import Config
 from unrut.core.errors import UnrutError, unforeseen
@@ -40,8 +41,6 @@ class JobFailed(UnrutError):
 
 @dataclass(frozen=True)
 class Job(Generic[T]):
-    config: Config
-    """As it stands now, since a run can be steered."""
     problem: Problem | None
     position: Position
     work: Callable[[AttemptContext], Awaitable[T]]
@@ -107,9 +106,10 @@ class Worker:
             self._resources = await self._stack.enter_async_context(opening)
         return self._resources.isolation
 
-    async def begin(self, job: Job[Any]) -> Report:
+    async def begin(self, job: Job[Any], config: Config) -> Report:
+        """The `config` is as it stands now, since a run can be steered."""
         channel = _Channel()
-        self._jobs[job.id] = channel, asyncio.create_task(self._run(job, channel))
+        self._jobs[job.id] = channel, asyncio.create_task(self._run(job, config, channel))
         return await channel.reports.get()
 
     async def proceed(self, job: str, answer: Answer | None) -> Report:
@@ -124,10 +124,10 @@ class Worker:
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._stack.aclose()
 
-    async def _run(self, job: Job[Any], channel: _Channel) -> None:
+    async def _run(self, job: Job[Any], config: Config, channel: _Channel) -> None:
         try:
             context = AttemptContext(
-                self._resources, job.config, job.problem, channel, job.position, job.recorded, job.scoring
+                self._resources, config, job.problem, channel, job.position, job.recorded, job.scoring
             )
             with _needing_room():
                 channel.report(done=True, result=await job.work(context))
