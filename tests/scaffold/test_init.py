@@ -7,14 +7,14 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 import unrut
 from tests.cohorts import is_reflection
+from tests.scaffold.peers import OPENEVOLVE, SHINKA, init, run, write
 from tests.scripted import ScriptedServer
-from unrut.cli.main import app
 from unrut.core.config.loading import load_config
 from unrut.core.config.schema import json_schema
+from unrut.scaffold import FIRST_MODEL
 from unrut.scaffold.init import templates
 
 MERGE = """
@@ -35,61 +35,6 @@ REPLIES = {
     "agent": f"Final Answer:\n```python\n{PRIME}\n```",
 }
 LOCALHOST = "http://localhost:1/v1"
-PROGRAM = "# EVOLVE-BLOCK-START\ndef value(seed=0):\n    return 1\n# EVOLVE-BLOCK-END\n"
-OPENEVOLVE = {
-    "initial_program.py": PROGRAM,
-    "helper.py": "import runpy\ndef value(path): return runpy.run_path(path)['value']()",
-    "evaluator.py": """
-from openevolve.evaluation_result import EvaluationResult
-import helper
-def evaluate(path): raise AssertionError("The stages run in its place.")
-def evaluate_stage1(path):
-    value = helper.value(path)
-    return {"combined_score": 0.0, "error": "Negative."} if value < 0 else {"combined_score": value / 10}
-def evaluate_stage2(path): return EvaluationResult({"combined_score": helper.value(path)}, {"hint": b"Go higher."})
-""",
-    "config.yaml": """
-max_iterations: 3
-llm: {api_key: sk-planted-key, temperature: 0.7, models: [{name: a, weight: 3}, {name: b}]}
-prompt: {system_message: "Raise {{ it }}."}
-evaluator: {cascade_thresholds: [0.5]}
-database: {num_islands: 3}
-""",
-}
-SHINKA = {
-    "initial.py": PROGRAM,
-    "run_evo.py": "text = 'Raise it.'\nEvolutionConfig(task_sys_msg=text, llm_models=['claude-x'], num_generations=3)"
-    "\nmax_api_costs = 20",
-    "evaluate.py": """
-import argparse
-from shinka.core import run_shinka_eval
-def total(values):
-    return {"combined_score": sum(values), "private": {"x": "PRIVATE"}, "text_feedback": "Go higher."}
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--program_path"), parser.add_argument("--results_dir")
-    words = parser.parse_args()
-    check = lambda value: (value >= 0, "Negative.")
-    print(run_shinka_eval(words.program_path, words.results_dir, "value", 2, None, total, check))
-""",
-}
-
-
-def write(folder, files):
-    folder.mkdir()
-    for name, text in files.items():
-        (folder / name).write_text(text)
-    return folder
-
-
-def init(*words):
-    return CliRunner().invoke(app, ["init", *map(str, words)], catch_exceptions=False).output
-
-
-def run(folder, script, overrides):
-    with ScriptedServer(script) as server:
-        settings = {"model.name": "openai/scripted", "model.api_base": server.url, "runtime": "inline", **overrides}
-        return unrut.run(folder / "run.yaml", out=folder / "run", overrides=settings, progress=False), server
 
 
 @pytest.mark.parametrize("template", sorted({*templates()} - {"prompt", "repo"}))
@@ -115,13 +60,13 @@ def test_the_prompt_template_keeps_to_a_dollar_cap_and_shows_what_was_learnt_by_
         return next((line.rpartition(",")[2] for line in prompt.splitlines() if message in line), "billing")
 
     with ScriptedServer(router) as served:
-        scoring = (task / "scoring.py").read_text().replace("openai/gpt-6-luna", "openai/scripted")
+        scoring = (task / "scoring.py").read_text().replace(FIRST_MODEL, "openai/scripted")
         scoring = scoring.replace("API_BASE = None", f"API_BASE = {served.url!r}")
         (task / "scoring.py").write_text(scoring.replace("PRICE = None", "PRICE = (5, 5)"))
         settings = {"model.price": {"input": 0, "output": 0}, "budget.usd": 0.6, "instrument.settle": False}
         result, writer = run(task, lambda request: f"Version {request.index}.\n{learnt}", settings)
 
-    assert "$0.6 is spent" in result.stop_reason
+    assert result.stop_reason.startswith("The budget of $0.6 ")
     assert 0.3 < result.usage.usd <= 0.6
     assert result.evaluator_usage.calls == len(served.requests)
     assert [round(it, 2) for it in (result.baseline.score, result.best.score, result.best.holdout)] == [0.2, 1, 0.2]
@@ -224,11 +169,11 @@ def test_a_peers_values_are_read_as_the_types_of_their_settings(tmp_path):
         (OPENEVOLVE, "config.yaml", "llm: {models: [a, b]}", r'"llm.models.0" .* valid dictionary\.'),
         (OPENEVOLVE, "config.yaml", "llm: {api_base: 5}", '"llm.api_base" .* valid string'),
         (OPENEVOLVE, "config.yaml", "evaluator: {cascade_thresholds: 0.5}", '"evaluator.cascade_thresholds" .* list'),
-        (OPENEVOLVE, "config.yaml", "evaluator: {evaluator_args: {day: 2024-01-01}}", '"evaluator.evaluator_args.day"'),
+        (OPENEVOLVE, "config.yaml", "evaluator: {evaluator_args: {day: 2024-01-01}}", '"evaluator.evaluator_args.day'),
         (OPENEVOLVE, "config.yaml", "day: 2024-13-45", "not valid YAML: an impossible date"),
         (OPENEVOLVE, "config.yaml", "max_iterations: 3\n---\n", "not valid YAML: .*another document"),
         (SHINKA, "shinka.yaml", "evo_config: {llm_models: gpt-5}", '"evo_config.llm_models" .* list'),
-        (SHINKA, "run_evo.py", "Config(llm_models=[5])", '"llm_models.0" .* valid string'),
+        (SHINKA, "run_evo.py", "Config(llm_models=[5])", '"evo_config.llm_models.0" .* valid string'),
     ],
 )
 def test_a_peers_setting_of_the_wrong_kind_is_named_before_anything_is_written(files, name, text, message, tmp_path):

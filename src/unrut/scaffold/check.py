@@ -14,13 +14,16 @@ from unrut.cohort.source import MOST_BYTES_SHOWN
 from unrut.core.config import Config, ModelConfig
 from unrut.core.errors import ConfigError, UnrutError
 from unrut.core.noise import differ
-from unrut.core.records import Message, Position, Usage, Verdict
+from unrut.core.records import Position, Usage, Verdict
+from unrut.core.scores import score_text
 from unrut.core.text import clip, count
 from unrut.evaluation.protocol import Cases
-from unrut.metrics.encoders import encoder_for, near_duplicates
+from unrut.metrics.encoders import near_duplicates
 from unrut.models.errors import ContextOverflow, Refused, Unavailable
 from unrut.models.local.model import LocalModel
 from unrut.models.prices import BYTES_PER_TOKEN, cost, price_of
+from unrut.models.providers import Endpoint
+from unrut.models.request import GREETING
 from unrut.orchestrator.policy.budget import calls_to_score
 from unrut.orchestrator.policy.dealing import deal
 from unrut.orchestrator.spec import RunSpec, refuse_a_broken_evaluator
@@ -40,7 +43,7 @@ class Finding:
 
 
 async def check(spec: RunSpec) -> AsyncIterator[Finding]:
-    """Load everything, score the start, and give each model one small call.
+    """Load everything, score the start, and greet each model with each of its settings.
 
     A config or an evaluator that cannot be loaded raises ConfigError, before any call.
     """
@@ -57,12 +60,13 @@ async def check(spec: RunSpec) -> AsyncIterator[Finding]:
             )
             async for finding in _of_the_evaluator(spec, resources):
                 yield finding
-            for model in {(it.name, it.api_base): it for it in config.models}.values():
-                yield await _try(model, resources, local)
+            findings = [await _try(model, config, resources, local) for model in dict.fromkeys(config.models)]
+            for finding in dict.fromkeys(findings):
+                yield finding
             yield Finding("ok", "Cost", likely_cost([spec]))
     finally:
         await asyncio.gather(*(model.close() for model in local.values()))
-    for finding in (*_of_the_intents(config), *_of_the_method(spec)):
+    for finding in (*_of_the_intents(spec), *_of_the_method(spec)):
         yield finding
 
 
@@ -78,7 +82,7 @@ async def _of_the_evaluator(spec: RunSpec, resources: WorkerResources) -> AsyncI
         again = await _score_the_start(spec, resources) or verdict
         if differ(verdict.score, again.score):
             how = "Set evaluator.repeats to auto." if evaluator.repeats == 1 else "Gains will be measured again."
-            text = f"The score is noisy: a second evaluation gave {words.score(again.score)}. {how}"
+            text = f"The score is noisy: a second evaluation gave {score_text(again.score)}. {how}"
             yield Finding("warning" if evaluator.repeats == 1 else "ok", "Evaluator", text)
     if holdout := spec.worker.holdout:
         secrets = [it for it in holdout.secrets if it.parent not in holdout.secrets]
@@ -104,18 +108,27 @@ def _of_the_start(verdict: Verdict | None) -> Finding:
     return Finding("ok", "Evaluator", f"The starting program scores {verdict.score:.10g}.")
 
 
-async def _try(model: ModelConfig, resources: WorkerResources, local: dict[str, LocalModel]) -> Finding:
+async def _try(model: ModelConfig, config: Config, resources: WorkerResources, local: dict[str, LocalModel]) -> Finding:
+    """With the output limit and the kind of tools that the run will send, since a provider may reject either."""
+    client, budget = resources.client, config.budget
+    limit = client.output_limit(model) if model.max_tokens or budget.usd or budget.tokens else None
+    is_an_actor = any(model in member.with_fallbacks for actor in config.actors for member in actor.members)
+    has_tools = config.actor.protocol == "native" or (config.actor.protocol != "text" and client.has_tools(model))
+    specs = [tool.spec for tool in resources.tools] if is_an_actor and has_tools else []
     try:
         if model.local:
             await local[model.local].load()
-        greeting = [Message(role="user", content="Reply with the word: ready")]
-        await resources.client.complete(model, greeting, max_tokens=_SMALL_CALL, seed=None)
+            limit, specs = _SMALL_CALL, []
+        await client.complete(model, GREETING, max_tokens=limit, seed=config.seed, specs=specs)
     except (UnrutError, Unavailable, ContextOverflow, Refused) as error:
         return Finding("error", "Model", str(error))
+    if retirement := None if model.local else Endpoint.of(model).retirement:
+        return Finding("warning", "Model", f"{model.name} answers, but {retirement}")
     return Finding("ok", "Model", f"{model.name} answers.")
 
 
-def _of_the_intents(config: Config) -> Iterator[Finding]:
+def _of_the_intents(spec: RunSpec) -> Iterator[Finding]:
+    config = spec.config
     intents, size = config.cohort.written, config.cohort.size
     if not intents:
         how = "The planner writes them when the run begins." if config.cohort.intents == "auto" else "There are none."
@@ -127,7 +140,7 @@ def _of_the_intents(config: Config) -> Iterator[Finding]:
     yield Finding("ok", "Intents", f"Of {count(size, 'slot')}: {shares}.{later}")
     try:
         briefs = {name: intent.brief for name, intent in intents.items()}
-        repeats = near_duplicates(briefs, [], encoder_for(config.instrument)) if len(briefs) > 1 else []
+        repeats = near_duplicates(briefs, [], spec.task, config.instrument) if len(briefs) > 1 else []
     except ConfigError as error:
         yield Finding("warning", "Intents", f"They could not be compared. {error}")
     else:

@@ -12,6 +12,10 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 SETTINGS = json.loads((HERE / "adopted.json").read_text())
+AVERAGED = (
+    "The evaluator returned no combined_score, so the score is the mean of all its numbers, as in OpenEvolve. "
+    "An invalid answer can then win. Make it return a combined_score for every answer, valid or not."
+)
 
 
 @dataclass
@@ -32,6 +36,7 @@ for name in ("openevolve", "openevolve.evaluation_result"):
     sys.modules[name].EvaluationResult = EvaluationResult
 sys.modules["openevolve"].evaluation_result = sys.modules["openevolve.evaluation_result"]
 
+sys.path.insert(0, str((HERE / SETTINGS["evaluator"]).parent))
 spec = importlib.util.spec_from_file_location("evaluation_module", HERE / SETTINGS["evaluator"])
 theirs = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(theirs)
@@ -80,7 +85,8 @@ def evaluate(path):
     score, error = fitness(metrics, SETTINGS["features"]), metrics.get("error") or artifacts.get("error")
     shown = metrics | (artifacts if SETTINGS["artifacts"] else {})
     feedback = "\n".join(f"{name}: {text(value)}" for name, value in shown.items())
-    if isinstance(error, str) and error and not score:
+    is_averaged = "combined_score" not in metrics
+    if isinstance(error, str) and error and (is_averaged or not score):
         return {"error": error, "feedback": feedback}
     reported = {k: v for k, v in metrics.items() if isinstance(v, numbers.Real) and k != "category"}
-    return reported | {"score": score, "feedback": feedback}
+    return reported | {"score": score, "feedback": feedback, "unrut_warning": AVERAGED if is_averaged else None}

@@ -1,4 +1,4 @@
-"""Runs an evaluator that was written for ShinkaEvolve, unchanged and without that package."""
+"""Runs an evaluator that was written for ShinkaEvolve, unchanged and without that package. See adopted.json."""
 
 import importlib.util
 import json
@@ -13,7 +13,10 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 HERE = Path(__file__).parent
-compile((HERE / "evaluate.py").read_bytes(), "evaluate.py", "exec")  # A mistake in it shows before a model is paid.
+SETTINGS = json.loads((HERE / "adopted.json").read_text())
+THEIRS = SETTINGS["evaluator"]
+compile((HERE / THEIRS).read_bytes(), THEIRS, "exec")  # A mistake in it shows before a model is paid.
+sys.path.insert(0, str((HERE / THEIRS).parent))
 
 
 def load_program(path):
@@ -65,11 +68,11 @@ sys.modules["shinka"].core = sys.modules["shinka.core"]
 
 def evaluate(path):
     results = Path(tempfile.mkdtemp())
-    sys.argv = ["evaluate.py", "--program_path", path, "--results_dir", str(results)]
+    sys.argv = [THEIRS, "--program_path", path, "--results_dir", str(results), *SETTINGS["arguments"]]
     # What it prints can hold private metrics, and a failure's output would reach a prompt.
     with (results / "output.txt").open("w") as output, redirect_stdout(output):
         try:
-            runpy.run_path("evaluate.py", run_name="__main__")
+            runpy.run_path(THEIRS, run_name="__main__")
         except SystemExit:
             if not (results / "metrics.json").exists():
                 raise

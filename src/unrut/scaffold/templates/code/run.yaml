@@ -11,7 +11,7 @@ evaluator:
   timeout: 20
 
 model:
-  name: openai/gpt-6-luna  # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
+  name: $first_model  # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
 
 cohort:
   size: 4

@@ -9,7 +9,7 @@ evaluator:
     really happens. Kind (2 points). More than 60 words scores at most 4.
 
 model:
-  name: openai/gpt-6-luna  # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
+  name: $first_model  # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
 # roles:
 #   judge: anthropic/claude-haiku-4-5   # models favour their own work, so let another one judge
 

@@ -18,7 +18,7 @@ evaluator:
   timeout: 300
 
 model:                       # the model that writes the prompts
-  name: openai/gpt-6-luna    # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
+  name: $first_model    # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
   max_tokens: 4000
 
 cohort:

@@ -13,7 +13,7 @@ import litellm  # noqa: E402
 
 litellm.disable_hf_tokenizer_download = True
 
-MODEL = "openai/gpt-6-luna"  # The model that the prompt is for. Name its key under evaluator.env in run.yaml.
+MODEL = "$first_model"  # The model that the prompt is for. Name its key under evaluator.env in run.yaml.
 API_BASE = None  # For a server of your own.
 PRICE = None  # Dollars per million tokens, as (input, output), if LiteLLM does not know the model.
 

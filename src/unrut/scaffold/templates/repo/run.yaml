@@ -14,7 +14,7 @@ evaluator:
   parallel: 1              # a timing needs the machine to itself
 
 model:
-  name: openai/gpt-6-luna  # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
+  name: $first_model  # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
 
 cohort:
   size: 4                  # a planner reads the code, and gives each lineage a direction

@@ -9,7 +9,7 @@ evaluator:
   hidden: hidden_tests.py  # optional: these decide, and never reach a prompt
 
 model:
-  name: openai/gpt-6-luna  # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
+  name: $first_model  # any LiteLLM name, or local/<Hugging Face id>. Its key goes in the environment or in .env
 
 # With one right answer and a cheap check, a few plain retries are all that helps.
 cohort: {size: 2, attempts: 4, intents: none}
