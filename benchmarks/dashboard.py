@@ -1,4 +1,4 @@
-"""How quickly the dashboard shows a large run, and what a poll costs.
+"""How quickly the dashboard shows a large run.
 
     python -m benchmarks.dashboard FOLDER [--attempts 20000] [--lineages 1000]
 
@@ -7,17 +7,18 @@ again if it is there. The real search core decides on it. The browser is the `ch
 """
 
 import argparse
-import json
 import random
 import shutil
 import statistics
+import subprocess
+import sys
 import time
 from collections import deque
-from http.client import HTTPConnection
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urlencode, urlsplit
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, sync_playwright
 
 from tests.in_memory import core_on, measured, started
 from unrut.archive.folder import RunFolder
@@ -26,10 +27,10 @@ from unrut.cohort.brief import Brief, Draft
 from unrut.core import events
 from unrut.core.records import Attempt, Message, Reply, Usage, Verdict
 from unrut.orchestrator.recorder import Recorder
-from unrut.views.dashboard.server import serving
 
 APPROACHES = 30
 USAGE = Usage(calls=1, input_tokens=900, output_tokens=400, usd=0.001)
+SLIDE_TO_THE_MIDDLE = "it => { it.value = it.max / 2; it.dispatchEvent(new Event('input')); }"
 chance = random.Random(0)
 
 
@@ -65,6 +66,7 @@ def _attempt(brief: Brief, recorder: Recorder) -> Attempt:
     steps: list[events.Event] = []
     for step, role in enumerate(["actor"] if attempt.improved else ["actor", "reflector"], start=1):
         position = brief.position.but(step=step, role=role)
+        steps.append(events.CallBegun(position=position, model="made-up", server=None, most=USAGE))
         steps.append(events.Prompted(position=position, messages=(Message(role="user", content=f"Beat:\n{code}"),)))
         steps.append(events.Replied(position=position, reply=Reply(model="made-up", text=code, usage=USAGE)))
     recorder.record(*steps, events.Evaluated(position=brief.position.but(step=3, role="evaluator"), verdict=verdict))
@@ -82,25 +84,39 @@ def _on_a_map(reading: events.Measured) -> events.Measured:
 
 
 def measure(folder: Path) -> None:
-    with sync_playwright() as playwright, serving(folder, port=0) as address:
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        times = [_times(browser, folder) for _ in range(3)]
+    for what in times[0]:
+        print(f"{what}: {statistics.median(it[what] for it in times):.3f} s, as the median of 3")
+
+
+def _times(browser: Browser, folder: Path) -> dict[str, float]:
+    """The server is a process of its own, and reads nothing until the page asks."""
+    times, watch = {}, [sys.executable, "-m", "unrut", "watch", str(folder), "--port", "0"]
+
+    @contextmanager
+    def timing(what: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        times[what] = time.perf_counter() - start
+
+    with subprocess.Popen(watch, stdout=subprocess.PIPE, text=True) as server:
+        address = server.stdout.readline().split()[-1]
         for what in ("First view, from a server that has not read the run", "First view, in a second tab"):
             page = browser.new_page()
-            start = time.perf_counter()
-            page.goto(address)
-            page.wait_for_selector(".chart canvas")
-            print(f"{what}: {time.perf_counter() - start:.2f} s")
-            page.close()
-        browser.close()
-
-        connection, cursor, seconds = HTTPConnection(urlsplit(address).netloc), 0, []
-        for _ in range(201):
-            start = time.perf_counter()
-            connection.request("GET", f"/api/updates?{urlencode({'run': folder.name, 'cursor': cursor})}")
-            cursor = json.load(connection.getresponse())["cursor"]
-            seconds.append(time.perf_counter() - start)
-        median, slowest = 1000 * statistics.median(seconds[1:]), 1000 * max(seconds[1:])
-        print(f"An idle poll: {median:.1f} ms at the median of 200, and {slowest:.1f} ms at worst")
+            with timing(what):
+                page.goto(address)
+                page.wait_for_selector(".chart canvas")
+            page.goto("about:blank")
+        page.goto(address)
+        page.wait_for_selector(".chart canvas")
+        with timing("The slider, moved to the middle"):
+            page.get_by_label("Attempts shown").evaluate(SLIDE_TO_THE_MIDDLE)
+            page.wait_for_selector("text=After attempt")
+        page.close()
+        server.terminate()
+    return times
 
 
 if __name__ == "__main__":

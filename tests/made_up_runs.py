@@ -14,7 +14,7 @@ CALL = Usage(calls=1, input_tokens=80, output_tokens=20, usd=0.01)
 
 def played(score_of, overrides, *, start=None, idea=None):
     """The state and the events. `score_of` gets a brief, and `start` is the starting program's score."""
-    core, events = new_core({"controller.questions": False, **overrides}, _starting_program(start))
+    core, events = new_core({"controller.questions": False, **overrides}, starting_program(start))
     search, waiting, categories = core.state.searches[""], deque(), {}
 
     def call(brief, role):
@@ -52,7 +52,7 @@ def stored(state, events, path):
     return folder
 
 
-def _starting_program(score):
+def starting_program(score):
     position = Position(epoch=0, lineage="initial", attempt=0)
     facts = {"position": position, "intent": None, "artifact": {"solution.py": "start"}, "fingerprint": "start"}
     return None if score is None else Attempt(**facts, verdict=Verdict(status="ok", score=score))

@@ -1,11 +1,13 @@
 """A result as a notebook shows it: a little HTML with no script, in the colours of the notebook's own theme."""
 
 from collections import Counter
+from functools import partial
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
 import jinja2
 
+from unrut.core.scores import digits_for, score_text
 from unrut.core.text import clip, count, from_system
 
 if TYPE_CHECKING:
@@ -20,7 +22,8 @@ def card_of(result: "Result") -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"counted": count, "score": _score, "short": _short}
+    digits = digits_for(it.score for it in (result.baseline, *result.portfolio[:_ROWS]) if it)
+    environment.filters |= {"counted": count, "score": partial(score_text, digits=digits), "short": _short}
     template = environment.from_string(files(__package__).joinpath("card.html.j2").read_text(encoding="utf-8"))
     return template.render(
         result=result,
@@ -38,10 +41,6 @@ def _as_text(artifact: str | dict[str, str] | None) -> str:
     if isinstance(artifact, dict):
         return "\n".join(f"==> {path} <==\n{text}" for path, text in artifact.items())
     return artifact or ""
-
-
-def _score(value: float | None) -> str:
-    return "none" if value is None else f"{value:.6g}"
 
 
 def _short(text: str | None, limit: int) -> str:

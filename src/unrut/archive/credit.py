@@ -52,14 +52,25 @@ def credits_of(state: RunState, search: Search) -> Iterator[Credit]:
 
 
 def winning_line(search: Search) -> list[Attempt]:
-    """The best attempt, the one that it built on, and so on. It is empty if no attempt achieved anything."""
+    """The first best attempt, the one it built on, and so on. It is empty if no attempt achieved anything."""
     line: list[Attempt] = []
-    attempt = search.best if search.best and search.task.level(search.best.score) > _starting_level(search) else None
+    has_achieved = search.best and search.task.level(search.best.score) > _starting_level(search)
+    attempt = next(iter(joint_best(search)), search.best) if has_achieved else None
     while attempt and not attempt.is_start:
         line.append(attempt)
         parents = (search.by_id[name] for name in search.provenance[attempt.id].parents)
         attempt = next((parent for parent in parents if not parent.is_start), None)
     return line
+
+
+def joint_best(search: Search) -> list[Attempt]:
+    """The attempts that have the best score but for rounding, in order. A race or a tradeoff leaves no tie."""
+    task, best = search.task, search.best
+    if best is None or search.race or task.tradeoffs:
+        return [best] if best and not best.is_start else []
+    top, score = task.level(best.score), best.score or 0
+    near = (it for it in search.attempts if it.score is not None and math.isclose(it.score, score))
+    return [it for it in near if task.level(it.score) == top]
 
 
 def total(usages: Iterable[Usage]) -> Usage:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import PlainSerializer
 
 from unrut.archive.folder import RunFolder
+from unrut.archive.standing import standing_of, waits
 from unrut.archive.table import table_of
 from unrut.archive.yields import Yield, yields_of
 from unrut.core.records import Answers, Attempt, Decision, Isolation, Reading, Record, Usage
@@ -120,6 +121,10 @@ class Result(Record):
     path: Annotated[Path, PlainSerializer(lambda path: from_system(str(path)), when_used="json")]
     state: StateName
     stop_reason: str | None
+    waiting: list[str]
+    """While it runs and does not move: why, and since when."""
+    verdict: list[str]
+    """How the search stands, in a line. Once it is over, sentences follow on its ruts, remedies, winner and outlook."""
     best: AttemptResult | None
     baseline: AttemptResult | None
     portfolio: list[AttemptResult]
@@ -149,6 +154,8 @@ class Result(Record):
     usage: Usage
     evaluator_usage: Usage
     """The part of `usage` that the evaluator and the holdout reported."""
+    cut_off_usage: Usage
+    """The part that is a charge for calls which brought no reply, but may have been billed."""
     seconds: float
     isolation: Isolation
     notes: list[str]
@@ -191,11 +198,14 @@ def result_of(folder: RunFolder, state: RunState, *, live: bool) -> Result:
     bests = [(search.task.merit(search.best.score), search.best) for search in searches if search.best]
     self_tested = state.config.evaluator.self_written
     passed_own = [it.score != 1 for it in verdicts if self_tested and it.metrics.get("own") == 1]
-    yields = yields_of(state)
+    yields, is_running = yields_of(state), live and not state.ended
+    standing = standing_of(state, is_over=not is_running)
     return Result(
         path=folder.path,
         state=state_name(state, live=live),
         stop_reason=state.ended.reason if state.ended else None,
+        waiting=waits(state, folder.written) if is_running else [],
+        verdict=[standing.headline, *standing.findings.values()],
         best=attempt_result(state, max(bests, key=lambda it: it[0])[1]) if bests else None,
         baseline=next((attempt_result(state, search.baseline) for search in searches if search.baseline), None),
         portfolio=[attempt_result(state, it) for search in searches for it in search.portfolio()],
@@ -215,9 +225,10 @@ def result_of(folder: RunFolder, state: RunState, *, live: bool) -> Result:
         evaluations=state.evaluations.number,
         usage=state.usage,
         evaluator_usage=state.evaluations.usage,
+        cut_off_usage=state.calls.cut_off,
         seconds=state.elapsed,
         isolation=state.started.isolation,
-        notes=state.notes,
+        notes=state.notes if live else [*state.notes, *folder.losses(state)],
     )
 
 

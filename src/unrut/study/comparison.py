@@ -16,7 +16,7 @@ from unrut.core.state.run import RunState
 from unrut.core.task import Task
 from unrut.core.text import clip
 from unrut.metrics.concentration import concentration
-from unrut.orchestrator.policy.budget import share_spent, spent, spent_reason
+from unrut.orchestrator.policy.budget import budget_name, share_spent, spent
 from unrut.orchestrator.policy.pacing import ending
 from unrut.orchestrator.spec import changed_files
 from unrut.study.design import StudyRun, unit_of
@@ -108,7 +108,7 @@ def _shortfall(state: RunState, share: float) -> Iterator[str]:
     """Why a run that the budget ended had less than its equal part, if it had."""
     budget, reason = state.config.budget, state.ended.reason if state.ended else ""
     ended_by = next(
-        (unit for unit, limit in budget.limits.items() if reason.startswith(spent_reason(unit, limit))), None
+        (unit for unit, limit in budget.limits.items() if reason.startswith(budget_name(unit, limit))), None
     )
     if ended_by and ended_by != (unit := unit_of(budget)) and share < 1:
         yield f"budget.{ended_by} ended it before it reached budget.{unit}, so it had less than its equal part."

@@ -14,7 +14,7 @@ from unrut.core.config.loading import load_config, load_keys, parse_overrides
 from unrut.core.config.run import Budget, Config
 from unrut.core.config.yaml_text import YAML_SUFFIXES
 from unrut.core.errors import ConfigError
-from unrut.models.prices import cost, price_of
+from unrut.models.prices import cost, has_a_price, price_of
 from unrut.orchestrator.policy.budget import calls_to_score
 from unrut.orchestrator.spec import RunSpec
 from unrut.orchestrator.steering import differences
@@ -200,13 +200,13 @@ def _on_equal_terms(config: Config, file: Path, equal: Unit | None) -> Config:
 
 def _check_prices(arm: Arm) -> None:
     config = arm.spec.config
-    for model in (it for it in config.models if price_of(it) is None):
+    for model in (it for it in config.models if not has_a_price(it)):
         raise ConfigError(
             f"--equal usd needs the price of {model.name}. Give that model `price: {{input: N, output: N}}`, "
             "in dollars per million tokens, or use --equal tokens."
         )
     actors = [member for actor in config.actors for member in actor.members]
-    if not any(cost(price_of(it), 1, 1) for it in actors):
+    if all(cost(price_of(it), 1, 1) == 0 for it in actors):
         raise ConfigError(f"{actors[0].name} costs nothing, so --equal usd would never end a run. Use --equal tokens.")
 
 

@@ -17,6 +17,7 @@ from unrut.core.config.run import Budget
 from unrut.core.errors import UnrutError
 from unrut.core.palette import colors_of
 from unrut.core.paths import STUDY_MARKER
+from unrut.core.scores import score_text
 from unrut.core.text import count
 from unrut.study.comparison import FEWEST_PAIRS, UNCLEAR, Comparison, Finding, Measure, Outcome, RunFigures
 from unrut.study.design import unit_of
@@ -72,7 +73,7 @@ def _table(comparison: Comparison, outcomes: Sequence[Outcome], task: str | None
     outcomes = [it for it in outcomes if task in (None, it.task_name)]
     title = _ALL_TASKS
     if task:
-        good = words.score(comparison.good_scores[task])
+        good = score_text(comparison.good_scores[task])
         title = f"{task}: each run gets {allowance(outcomes[0].budget)}; a good attempt scores {good} or better"
     table = Table(
         title=Text(words.inert(title), "bold"),
@@ -96,7 +97,7 @@ def _table(comparison: Comparison, outcomes: Sequence[Outcome], task: str | None
 def _cell(finding: Finding) -> Text:
     if finding.mean is None:
         return Text("not in every run")
-    lines = [Text(words.score(finding.mean) if finding.measure == "best" else f"{finding.mean:.2f}")]
+    lines = [Text(score_text(finding.mean) if finding.measure == "best" else f"{finding.mean:.2f}")]
     if finding.difference is not None:
         bounds = " [{:.3g}, {:.3g}]".format(*finding.interval) if finding.interval else ""
         style = "dim" if finding.verdict == UNCLEAR else "bold"

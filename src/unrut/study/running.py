@@ -13,6 +13,7 @@ from rich.text import Text
 
 from unrut.core.errors import ConfigError, UnrutError
 from unrut.core.events import Event, RunEnded
+from unrut.core.scores import score_text
 from unrut.core.state.run import RunState
 from unrut.orchestrator.launch import Launch
 from unrut.orchestrator.policy.budget import share_spent
@@ -117,7 +118,7 @@ def show_progress(complete: int, planned: int) -> Iterator[Watcher]:
             del shares[str(run)]
             complete += 1
             best = next((search.best.score for search in state.searches.values() if search.best), None)
-            news = f"{run}: best {words.score(best)}; {words.spend(state.finished, state.usage)}"
+            news = f"{run}: best {score_text(best)}; {words.spend(state.finished, state.usage)}"
             console.print(Text(words.inert(f"{complete:>4}/{planned} {news}")), soft_wrap=True)
         progress.update(bar, completed=complete + sum(shares.values()))
 

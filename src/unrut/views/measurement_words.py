@@ -4,6 +4,7 @@ from string import ascii_uppercase
 
 from rich.text import Text
 
+from unrut.core.scores import score_text
 from unrut.core.text import count
 from unrut.metrics.measure.measurement import GroupMeasurement, History
 from unrut.views import words
@@ -55,4 +56,4 @@ def gain(group: GroupMeasurement, history: History) -> str:
         return "No program gained on the starting one."
     last = history.gains[-1]
     after, item = count(history.after_last_gain, "program"), one_line(group.items[last], 40)
-    return f"{after} came after the last gain, to {words.score(history.scores[last])} at {item}."
+    return f"{after} came after the last gain, to {score_text(history.scores[last])} at {item}."

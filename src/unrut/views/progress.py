@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -13,9 +14,11 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from unrut.archive.standing import standing_of, waits
 from unrut.core import events
 from unrut.core.events import Event
 from unrut.core.records import Attempt, Position
+from unrut.core.scores import digits_for, score_text
 from unrut.core.state.run import RunState
 from unrut.core.state.search import Search
 from unrut.core.text import clip, count
@@ -26,7 +29,9 @@ from unrut.views import words
 
 _SECONDS_BETWEEN_LINES = 10
 _SECONDS_BETWEEN_FRAMES = 0.1
+_SECONDS_BETWEEN_VERDICTS = 2
 _CATEGORIES_SHOWN = 4
+_WAIT_WIDTH = 200
 _STAGES = {
     "earlier": "The earlier run's best work is being scored.",
     "rescore": "The run's artifacts are being scored anew.",
@@ -102,8 +107,12 @@ class _Progress:
     def __init__(self, name: str, display: _Display) -> None:
         self.name = name
         self._display = display
-        self._best = self._stage = ""
-        self._drawn = self._warned = -float("inf")
+        self._best: float | None = None
+        self._digits = digits_for(())
+        self._stage = self._verdict = ""
+        self._drawn = self._warned = self._judged = -float("inf")
+        self._lasted = 0.0
+        """For how long a model had been down at the latest failure."""
 
     def observe(self, event: Event, state: RunState) -> None:
         display = self._display
@@ -112,19 +121,38 @@ class _Progress:
             clock = f"{words.duration(state.elapsed):>6} "
             display.say(self, Text.assemble((clock, "dim"), (f"{label:<9}", style), words.inert(message)))
         since = time.monotonic() - self._drawn
-        if display.live and (since >= _SECONDS_BETWEEN_FRAMES or isinstance(event, events.Measured)):
-            display.draw(self, _panel(state))
+        if display.live and (
+            since >= _SECONDS_BETWEEN_FRAMES or isinstance(event, events.Measured | events.CallFailed)
+        ):
+            display.draw(self, Group(_panel(state, self._headline(state), self._digits), _Waits(state)))
         elif not display.live and since >= _SECONDS_BETWEEN_LINES and isinstance(event, events.Measured):
-            display.say(self, Text(_line(state)))
+            display.say(self, Text(_line(state, self._headline(state), self._digits)))
         else:
             return
         self._drawn = time.monotonic()
 
     def _is_new_best(self, attempt: Attempt, state: RunState) -> bool:
-        """A gain too small to show in print is no news."""
-        if not any(attempt is it.best for it in _sole_search(state)) or words.score(attempt.score) == self._best:
+        """A gain that is mere rounding is no news."""
+        if not any(attempt is it.best for it in _sole_search(state)):
             return False
-        self._best = words.score(attempt.score)
+        digits = max(self._digits, digits_for((self._best, attempt.score)))
+        if score_text(attempt.score, digits) == score_text(self._best, digits):
+            return False
+        self._best, self._digits = attempt.score, digits
+        return True
+
+    def _headline(self, state: RunState) -> str:
+        """It takes a look at every attempt, so it is not renewed for each frame."""
+        if time.monotonic() - self._judged >= _SECONDS_BETWEEN_VERDICTS:
+            self._verdict, self._judged = standing_of(state, is_over=False).headline, time.monotonic()
+        return words.one_line(self._verdict)
+
+    def _is_time_to_warn(self, state: RunState) -> bool:
+        """Ever more rarely while an outage lasts, which may be all night."""
+        self._lasted = max((state.elapsed - it.since for it in state.calls.troubled.values()), default=0)
+        if time.monotonic() - self._warned < max(_SECONDS_BETWEEN_LINES, self._lasted / 2):
+            return False
+        self._warned = time.monotonic()
         return True
 
     def _new_stage(self, position: Position) -> str | None:
@@ -143,15 +171,15 @@ class _Progress:
                 return "start", "bold", f"{cohort} on {config.model.name}. Sandbox: {sandbox}."
             case events.ProblemOpened(baseline=baseline) if baseline:
                 failure = f"fails: {clip(baseline.verdict.feedback, 400)}"
-                outcome = failure if baseline.score is None else f"scores {words.score(baseline.score)}."
+                outcome = failure if baseline.score is None else f"scores {score_text(baseline.score)}."
                 return "baseline", "bold", f"The starting program {outcome}"
             case events.AttemptFinished(attempt=attempt) if self._is_new_best(attempt, state):
                 intent = f" ({attempt.intent})" if attempt.intent else ""
-                return "best", "green", f"{words.score(attempt.score)} by {attempt.id}{intent}"
+                return "best", "green", f"{score_text(attempt.score, self._digits)} by {attempt.id}{intent}"
             case events.Evaluated(position=position) if not position.attempt and (stage := self._new_stage(position)):
                 return stage, "bold", _STAGES[stage]
             case events.Raced(winner=winner):
-                return "race", "green", f"{winner} wins, with {words.score(event.verdicts[winner].score)}."
+                return "race", "green", f"{winner} wins, with {score_text(event.verdicts[winner].score)}."
             case events.Decided(decision=decision) if decision.kind != "stop":
                 return decision.kind, "bold magenta", decision.reason
             case events.Planned(intents=intents) if intents and not state.config.is_suite:
@@ -160,21 +188,32 @@ class _Progress:
                 return "steered", "bold", ", ".join(f"{key} = {value}" for key, value in command.changes.items())
             case events.Noted():
                 return "note", "yellow", event.message
-            case events.CallFailed() if time.monotonic() - self._warned >= _SECONDS_BETWEEN_LINES:
-                self._warned = time.monotonic()
+            case events.CallFailed(is_outage=True) if self._is_time_to_warn(state):
                 return "waiting", "yellow", event.message
+            case events.Replied() if self._lasted >= _SECONDS_BETWEEN_LINES and not state.calls.troubled:
+                self._lasted = 0
+                return "back", "green", f"{event.reply.model} answers again."
         return None
 
 
-def _line(state: RunState) -> str:
+class _Waits:
+    """Rich renders it again for each frame, so it can speak up while no event comes."""
+
+    def __init__(self, state: RunState) -> None:
+        self._state, self._written = state, datetime.now()
+
+    def __rich__(self) -> RenderableType:
+        return Group(*(Text(words.one_line(it, _WAIT_WIDTH), "yellow") for it in waits(self._state, self._written)))
+
+
+def _line(state: RunState, headline: str, digits: int) -> str:
     facts = [f"{min(1, share_spent(state)):.0%} of the budget", words.spend(state.finished, state.usage)]
-    facts += [_solved(state)] if state.config.is_suite else []
     for search in _sole_search(state):
-        facts += [f"best {words.score(search.best.score if search.best else None)}", _variety(search)]
-    return f"{words.duration(state.elapsed):>6} {'progress':<9}{'; '.join(facts)}"
+        facts += [f"best {score_text(search.best.score if search.best else None, digits)}", _variety(search)]
+    return f"{words.duration(state.elapsed):>6} {'progress':<9}{'; '.join(facts)}. {headline}"
 
 
-def _panel(state: RunState) -> RenderableType:
+def _panel(state: RunState, headline: str, digits: int) -> RenderableType:
     share = min(1, share_spent(state))
     budget = Table.grid(padding=(0, 1))
     budget.add_row(ProgressBar(1, share, width=30), f"{share:.0%}")
@@ -182,10 +221,9 @@ def _panel(state: RunState) -> RenderableType:
     grid.add_column(style="dim", no_wrap=True)
     grid.add_row("Budget", budget)
     grid.add_row("Spent", Text(words.spend(state.finished, state.usage)))
-    if state.config.is_suite:
-        grid.add_row("Suite", _solved(state))
+    grid.add_row("Now", Text(headline))
     for search in _sole_search(state):
-        grid.add_row("Best", Text(words.score(search.best.score if search.best else None), "bold green"))
+        grid.add_row("Best", Text(score_text(search.best.score if search.best else None, digits), "bold green"))
         grid.add_row(f"Epoch {search.epoch.number}", Text(_variety(search)))
         if search.reading:
             largest = sorted(search.reading.counts.items(), key=lambda item: -item[1])[:_CATEGORIES_SHOWN]
@@ -196,11 +234,6 @@ def _panel(state: RunState) -> RenderableType:
 
 def _sole_search(state: RunState) -> list[Search]:
     return [state.searches[""]] if "" in state.searches else []
-
-
-def _solved(state: RunState) -> str:
-    solved = sum(search.is_solved for search in state.searches.values())
-    return f"{solved} solved, and {len(state.searches) - len(state.open)} finished, of {state.started.problems}"
 
 
 def _variety(search: Search) -> str:

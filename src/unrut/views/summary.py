@@ -10,11 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from unrut.archive.folder import RunFolder
+from unrut.archive.hindsight import last_reading
 from unrut.archive.result import AttemptResult, Result, SuiteResult
 from unrut.core.noise import CONFIDENCE
 from unrut.core.patch import PATCH
-from unrut.core.records import Reading
-from unrut.core.text import count
+from unrut.core.records import Reading, Usage
+from unrut.core.scores import digits_for, score_text
 from unrut.views import words
 from unrut.views.yields import where_the_budget_went
 
@@ -25,10 +26,15 @@ _STYLES = {"running": "cyan", "finished": "green", "interrupted": "yellow", "fai
 
 def summary(result: Result) -> RenderableType:
     lines = [Text.assemble((result.state.capitalize() + ".", f"bold {_STYLES[result.state]}"), " ", _why(result))]
-    lines += [Text(words.inert(line)) for line in _facts(result)]
+    lines += [Text(words.inert(line), "bold yellow") for line in result.waiting]
+    headline, *findings = result.verdict
+    digits = digits_for(
+        it.score for it in (result.baseline, *result.portfolio[:_PORTFOLIO_ROWS], *result.front[:_PORTFOLIO_ROWS]) if it
+    )
+    lines += [Text(words.inert(headline), "bold"), *map(Text, map(words.inert, (*findings, *_facts(result, digits))))]
     lines += [Text(words.inert(f"Note: {note}"), "yellow") for note in result.notes]
-    table = [_trials(result.suite)] if result.suite else [_portfolio(result)] if result.portfolio else []
-    table += [_front(result)] if len(result.front) > 1 and not result.suite else []
+    table = [_trials(result.suite)] if result.suite else [_portfolio(result, digits)] if result.portfolio else []
+    table += [_front(result, digits)] if len(result.front) > 1 and not result.suite else []
     shown = [] if result.suite else [it.category for it in result.portfolio[:_PORTFOLIO_ROWS]]
     described = [f"{name}: {result.descriptions[name]}" for name in shown if name in result.descriptions]
     budget = where_the_budget_went(result)
@@ -53,25 +59,16 @@ def _why(result: Result) -> str:
     return words.inert(result.stop_reason or "")
 
 
-def _facts(result: Result) -> list[str]:
-    cost = f"{words.spend(len(result.attempts), result.usage)}, in {words.duration(result.seconds)}"
-    if suite := result.suite:
-        problems = f"{count(suite.problems, 'problem')}, of which {suite.finished} are finished"
-        facts = [f"Solved {len(suite.solved)} of {problems}. Spent: {cost}."]
-    elif result.best is None:
-        facts = [f"No valid result from {cost}."]
-    elif result.best == result.baseline:
-        facts = [f"Nothing beat the starting program's {words.score(result.best.score)} in {cost}."]
-    elif result.best not in result.attempts:
-        origin = "an intent's start" if result.best.lineage.startswith("initial") else "from the earlier run"
-        facts = [f"Nothing beat the {words.score(result.best.score)} of {result.best.id}, {origin}, in {cost}."]
-    else:
-        start = f", from a baseline of {words.score(result.baseline.score)}" if result.baseline else ""
-        facts = [f"Best score {words.score(result.best.score)} by {result.best.id}{start}. Spent: {cost}."]
-        facts += [f"Its idea: {words.one_line(result.best.idea, _IDEA_WIDTH)}"] if result.best.idea else []
+def _facts(result: Result, digits: int) -> list[str]:
+    facts = [f"Spent: {words.spend(len(result.attempts), result.usage)}, in {words.duration(result.seconds)}."]
+    if (best := result.best) and best in result.attempts and not result.suite:
+        start = f", from a baseline of {score_text(result.baseline.score, digits)}" if result.baseline else ""
+        facts = [f"Best score {score_text(best.score, digits)} by {best.id}{start}. {facts[0]}"]
+        facts += [f"Its idea: {words.one_line(best.idea, _IDEA_WIDTH)}"] if best.idea else []
     facts += _how_sure(result.best, result.baseline) if result.best and not result.suite else []
     if any(result.evaluator_usage.by_unit.values()):
         facts.append(f"The evaluator's part of the cost: {words.usage(result.evaluator_usage)}.")
+    facts += _of_the_bill(result.usage, result.cut_off_usage)
     if failures := Counter(it.status.replace("_", " ") for it in result.attempts if it.status != "ok"):
         facts.append(f"Without a score: {', '.join(f'{n:,} {status}' for status, n in failures.most_common())}.")
     if result.best and result.best.judged:
@@ -80,29 +77,36 @@ def _facts(result: Result) -> list[str]:
         facts.append(
             f"{result.false_positive_rate:.0%} of the attempts that passed their own tests failed the real ones."
         )
-    if readings := [reading for reading in result.readings if reading.enough_evidence and not result.suite]:
-        # The polish concentrates a cohort on purpose, which says nothing of how the search went.
-        last = next((reading for reading in reversed(readings) if reading.planned < 1), readings[-1])
+    if not result.suite and (last := last_reading(result.readings, result.decisions)):
         facts.append(
             f"Concentration {last.concentration:.2f}, with {last.effective_approaches:.1f} effective approaches among "
             f"{last.n} lineages, after attempt {last.after}." + _range(last)
         )
-    if acts := words.remedies(Counter(decision.kind for decision in result.decisions)):
-        facts.append(f"The controller made {', '.join(acts)}.")
     return facts
+
+
+def _of_the_bill(usage: Usage, cut_off: Usage) -> Iterator[str]:
+    if cut_off.calls:
+        yield (
+            f"The cost includes an estimate for calls that were cut off and may have been billed: "
+            f"{words.usage(cut_off.but(estimated=False))}."
+        )
+    if usage.cached_tokens:
+        saving = f", which saved {words.dollars(usage.saved_usd)}" if usage.saved_usd > 0 else ""
+        yield f"{usage.cached_tokens / usage.input_tokens:.0%} of the input came from the provider's cache{saving}."
 
 
 def _how_sure(best: AttemptResult, baseline: AttemptResult | None) -> Iterator[str]:
     if best.interval:
-        low, high = map(words.score, best.interval)
+        low, high = map(score_text, best.interval)
         yield (
             f"The score is noisy. This one is the mean of {len(best.measurements)} measurements made after the winner "
             f"was chosen, and its {CONFIDENCE:.0%} interval is {low} to {high}."
         )
     if best.holdout is not None and best.score is not None:
         has_start = baseline and baseline != best and baseline.holdout is not None
-        start = f" The starting program scores {words.score(baseline.holdout)} there." if baseline and has_start else ""
-        yield f"On the holdout it scores {words.score(best.holdout)}, {words.gap(best.holdout, best.score)}.{start}"
+        start = f" The starting program scores {score_text(baseline.holdout)} there." if baseline and has_start else ""
+        yield f"On the holdout it scores {score_text(best.holdout)}, {words.gap(best.holdout, best.score)}.{start}"
 
 
 def _range(reading: Reading) -> str:
@@ -119,7 +123,7 @@ def _trials(suite: SuiteResult) -> Table:
     return table
 
 
-def _portfolio(result: Result) -> Table:
+def _portfolio(result: Result, digits: int) -> Table:
     hidden = len(result.portfolio) - _PORTFOLIO_ROWS
     table = Table(box=box.SIMPLE_HEAD, caption=f"and {hidden} more" if hidden > 0 else None)
     held_out = ["Holdout"] * any(it.holdout is not None for it in result.portfolio)
@@ -130,13 +134,13 @@ def _portfolio(result: Result) -> Table:
         tries = categories.count(it.category) if it.category else 1
         unnamed = "not read yet" if it in result.attempts else "a starting program"
         name = words.chip(it.category, result.colors[it.category]) if it.category else Text(unnamed)
-        scores = map(words.score, (it.score, it.holdout) if held_out else (it.score,))
+        scores = (score_text(score, digits) for score in (it.score, *[it.holdout] * len(held_out)))
         cells = (*scores, tries, it.id, it.intent or "", it.epoch)
         table.add_row(name, *(Text(words.inert(str(cell))) for cell in cells))
     return table
 
 
-def _front(result: Result) -> Table:
+def _front(result: Result, digits: int) -> Table:
     hidden = len(result.front) - _PORTFOLIO_ROWS
     table = Table("The front", box=box.SIMPLE_HEAD, caption=f"and {hidden} more" if hidden > 0 else None)
     held_out = ["Holdout"] * any(it.holdout is not None for it in result.front)
@@ -144,5 +148,5 @@ def _front(result: Result) -> Table:
         table.add_column(Text(words.inert(heading)), justify="right")
     for it in result.front[:_PORTFOLIO_ROWS]:
         figures = (it.score, *[it.holdout] * len(held_out), *map(it.metrics.get, result.tradeoffs))
-        table.add_row(Text(words.inert(it.id)), *map(words.score, figures))
+        table.add_row(Text(words.inert(it.id)), *(score_text(figure, digits) for figure in figures))
     return table

@@ -28,10 +28,6 @@ def chip(label: str, color: str) -> Text:
     return Text.assemble(("\N{BLACK SQUARE} ", color), inert(label))
 
 
-def score(value: float | None) -> str:
-    return "none" if value is None else f"{value:.6g}"
-
-
 def dollars(usd: float | None) -> str:
     if usd is None:
         return "cost unknown"

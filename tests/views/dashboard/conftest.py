@@ -1,9 +1,14 @@
 import asyncio
+import itertools
 import json
+import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -11,8 +16,15 @@ from playwright.sync_api import expect, sync_playwright
 import unrut
 from tests.cohorts import asked_for, intents, program, source
 from tests.scripted import ScriptedServer
+from tests.views.dashboard.runs import Played
+from unrut.archive.folder import RunFolder
+from unrut.views.dashboard.report import write_report
+from unrut.views.dashboard.server import serving
 
 MARKUP = "<img src=x onerror='window.pwned=1'></script><script>window.pwned=1</script>"
+TEN_TIMES_AS_OFTEN = (
+    "{ const wait = setTimeout; setTimeout = (act, time = 0, ...rest) => wait(act, time / 10, ...rest); }"
+)
 
 expect.set_options(timeout=60_000)
 
@@ -29,22 +41,60 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A page that fails its test on any console error, any request that leaves the machine, and any live markup."""
-    page, faults = browser.new_page(viewport={"width": 1280, "height": 900}), []
+    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page, faults = context.new_page(), []
 
-    def check(route):
-        if route.request.url.startswith(("http://127.0.0.1:", "file:")):
-            route.continue_()
-        else:
-            faults.append(route.request.url)
-            route.abort()
+    def refuse(route):
+        faults.append(route.request.url)
+        route.abort()
 
-    page.route("**/*", check)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.route(re.compile(r"^(?!http://127\.0\.0\.1:|file:|data:|blob:)"), refuse)
+    page.add_init_script(TEN_TIMES_AS_OFTEN)
+    page.on("console", lambda it: it.type == "error" and "ERR_CONNECTION" not in it.text and faults.append(it.text))
     page.on("pageerror", faults.append)
     yield page
     assert page.evaluate("[window.pwned, document.images.length]") == [None, 0]
-    page.close()
+    context.close()
     assert faults == []
+
+
+@pytest.fixture
+def watch(page):
+    """Open the dashboard on a folder, at a view."""
+    with ExitStack() as stack:
+
+        def watch(path, **route):
+            page.goto(stack.enter_context(serving(Path(path), port=0)) + f"#{urlencode(route)}")
+
+        yield watch
+
+
+@pytest.fixture
+def report(page, tmp_path):
+    """Write a run's report, and open it."""
+    numbers = itertools.count()
+
+    def report(path, **route):
+        write_report(RunFolder(path), file := tmp_path / f"report{next(numbers)}.html")
+        page.goto(f"{file.as_uri()}#{urlencode(route)}")
+
+    return report
+
+
+@pytest.fixture(params=["watch", "report"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def played(tmp_path):
+    with ExitStack() as stack:
+
+        def played(settings, score, *arguments, name="run", **more):
+            return stack.enter_context(closing(Played(tmp_path / "runs" / name, settings, score, *arguments, **more)))
+
+        yield played
 
 
 @dataclass

@@ -8,18 +8,11 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 from tests.cohorts import events
+from tests.views.dashboard.reading import VIEWS, card, open_view
 from unrut.archive.folder import RunFolder
 from unrut.core.events import Steered
 from unrut.views.dashboard.report import write_report
 from unrut.views.dashboard.server import serving
-
-VIEWS = ("Overview", "Lineages", "Intents", "Portfolio", "Attempt")
-
-
-def open_view(page, name):
-    page.get_by_role("navigation").get_by_role("link", name=name).click()
-    expect(page.locator("nav [aria-current]")).to_have_text(name)
-    expect(page.locator("main h2").first).to_be_visible()
 
 
 def test_a_live_run_is_followed_through_a_restart_and_tuned(page, show):
@@ -39,9 +32,9 @@ def test_a_live_run_is_followed_through_a_restart_and_tuned(page, show):
 
         open_view(page, "Intents")
         page.get_by_label("Weight of heap").fill("-1")
-        expect(page.get_by_role("status")).to_contain_text("weight")
+        expect(page.locator(".effects")).to_contain_text("weight")
         page.get_by_label("Weight of heap").fill("9")
-        expect(page.locator("tr", has=page.get_by_label("Weight of heap")).locator("b")).to_have_text("3")
+        expect(page.locator("tr", has=page.get_by_label("Weight of heap")).locator(".slots")).to_have_text("3")
         expect(page.locator("main pre")).to_contain_text("weight: 9")
         page.get_by_role("button", name="Apply to the live run").click()
         expect(page.get_by_role("status")).to_have_text("Applied.")
@@ -68,17 +61,19 @@ def test_every_view_works_from_the_server_and_from_a_report(page, show, tmp_path
                     open_view(page, view)
                     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
-            expect(page.locator("pre.code")).to_contain_text("<img src=x onerror")
-            expect(page.locator("pre.code .keyword").first).to_have_text("import")
+            expect(page.locator(".code")).to_contain_text("<img src=x onerror")
+            expect(page.locator(".code .keyword").first).to_have_text("import")
             expect(page.locator("main")).to_contain_text("It decided to continue.")
             page.locator("summary", has_text="actor").click()
-            expect(page.locator("details[open]")).to_contain_text("Use APPROACH-heap.")
+            expect(card(page, "Model calls")).to_contain_text("Use APPROACH-heap.")
             page.get_by_role("link", name="See how it did.").click()
             expect(page.locator("main")).to_contain_text("This attempt is a probe.")
 
             open_view(page, "Portfolio")
-            expect(page.locator(".diff .removed", has_text="import heapq")).to_be_visible()
             expect(page.locator("section", has_text="Shown to")).to_contain_text(re.compile(r"Epoch 0.*L[5-8]"))
+            page.get_by_role("link", name="with the best").first.click()
+            expect(page.locator(".code .added", has_text="import heapq")).to_be_visible()
+            open_view(page, "Portfolio")
 
             page.get_by_label("Attempts shown").fill("12")
             page.reload()
@@ -96,7 +91,7 @@ def test_a_folder_lists_finished_crashed_and_unreadable_runs(page, show):
 
     with serving(first.parent, port=0) as address:
         page.goto(address)
-        expect(page.locator("main .badge")).to_have_text(["crashed", "unreadable", "finished"])
+        expect(page.locator("main .badge")).to_have_text(["finished", "crashed", "unreadable"])
         expect(page.locator("canvas")).to_have_count(2)
         page.get_by_role("link", name="crashed").click()
         expect(page.locator("#standing")).to_contain_text("unrut resume")

@@ -79,6 +79,9 @@ def test_the_released_routes_that_read_keep_their_parameters_and_fields(play):
     updates = answer(root, "updates", **run, cursor=0)
     assert updates.keys() >= {"cursor", "state", "about", "now", "attempts", "moments", "decisions", "categories"}
 
+    for moment in (updates["now"], *updates["moments"]):
+        assert moment.keys() >= {"at", "tone", "verdict", "best", "concentration", "threshold", "shares", "spend"}
+
     tables = answer(root, "tables", **run, at=5)
     assert tables.keys() >= {"at", "intents", "tuning", "approaches", "portfolio", "archive"}
     assert tables["at"] == 5

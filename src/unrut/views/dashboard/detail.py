@@ -9,24 +9,28 @@ from pygments.util import ClassNotFound
 from unrut.core import events
 from unrut.core.errors import ConfigError
 from unrut.core.records import Attempt, Usage
+from unrut.core.state.search import Provenance
 from unrut.views import words
 from unrut.views.dashboard.following import Follower
 from unrut.views.dashboard.history import History, Json
 
 _LONGEST_HIGHLIGHTED = 100_000
+_OF_A_PROMPT = {"messages": {"__all__": {"role", "content", "tool_calls", "tool_call_id"}}}
+_OF_A_REPLY = {"model", "text", "reasoning", "refusal", "tool_calls"}
 _STYLES = {Token.Comment: "comment", Token.String: "string", Token.Number: "number", Token.Keyword: "keyword"}
 _STYLES |= {Token.Name.Function: "name", Token.Name.Class: "name", Token.Name.Builtin: "name"}
 _STYLES |= {Token.Generic.Inserted: "added", Token.Generic.Deleted: "removed", Token.Generic.Heading: "keyword"}
 
 
-def detail(follower: Follower, history: History, name: str) -> Json:
+def detail(follower: Follower, history: History, name: str, *, with_calls: bool = True) -> Json:
     if name not in history.finished_at:
         raise ConfigError(f'There is no finished attempt "{name}" here.')
-    attempt = _whole(follower, history, name)
+    attempt = follower.whole(history, name)
     lineage = history.search.lineages.get(attempt.position.lineage)
     siblings = [it.id for it in lineage.attempts] if lineage else [name]
     place = siblings.index(name)
     usage = follower.state.costs.get(attempt.position.job, Usage())
+    made = history.search.provenance.get(name, Provenance())
     following = lineage.attempts[place + 1 : place + 2] if lineage else []
     return {
         **attempt.model_dump(include={"intent", "improved", "prediction", "idea"}),
@@ -35,6 +39,12 @@ def detail(follower: Follower, history: History, name: str) -> Json:
         "holdout": history.search.holdout_of(attempt),
         "worst_cases": [(case, attempt.verdict.cases[case]) for case in attempt.verdict.worst_cases],
         "id": name,
+        "number": 0
+        if attempt.is_start
+        else 1 + next(n for n, it in enumerate(history.search.attempts) if it.id == name),
+        "move": made.move,
+        "parents": made.parents,
+        "interval": history.search.interval if history.search.by_id[name] is history.search.best else None,
         "epoch": attempt.position.epoch,
         "category": history.search.category_of.get(name),
         "trajectory": attempt.trajectory,
@@ -42,22 +52,15 @@ def detail(follower: Follower, history: History, name: str) -> Json:
         "previous": siblings[place - 1] if place else None,
         "next": following[0].id if following else None,
         "files": [(path, _highlighted(path, text)) for path, text in (attempt.artifact or {}).items()],
-        "calls": _calls(follower, attempt),
+        "is_patch": history.search.task.repo is not None,
+        "calls": _calls(follower, attempt) if with_calls else [],
     }
-
-
-def _whole(follower: Follower, history: History, name: str) -> Attempt:
-    event, followed = follower.journal.at(history.finished_at[name]), history.search.by_id[name]
-    if not isinstance(event, events.AttemptFinished):
-        return followed
-    verdict = followed.verdict if name in history.revised else event.attempt.verdict
-    return event.attempt.but(verdict=verdict, improved=followed.improved)
 
 
 def _review(follower: Follower, history: History, attempt: Attempt) -> Attempt:
     """The search that is followed lacks the long texts, so a reviewer's are read from the journal."""
     reviewer = history.search.reviewers.get(attempt.id, "")
-    return _whole(follower, history, reviewer) if reviewer in history.finished_at else history.search.review_of(attempt)
+    return follower.whole(history, reviewer) if reviewer in history.finished_at else history.search.review_of(attempt)
 
 
 def _calls(follower: Follower, attempt: Attempt) -> list[Json]:
@@ -65,9 +68,9 @@ def _calls(follower: Follower, attempt: Attempt) -> list[Json]:
     calls: dict[str, Json] = {}
     for event in follower.journal.steps_of(attempt.position):
         if isinstance(event, events.Prompted):
-            calls[event.position.key] = {"role": event.position.role, **event.model_dump(include={"messages"})}
+            calls[event.position.key] = {"role": event.position.role, **event.model_dump(include=_OF_A_PROMPT)}
         elif isinstance(event, events.Replied):
-            calls[event.position.key] |= event.reply.model_dump(include={"model", "text", "reasoning", "tool_calls"})
+            calls[event.position.key] |= event.reply.model_dump(include=_OF_A_REPLY)
     return list(calls.values())
 
 

@@ -1,22 +1,29 @@
 """Following runs from outside, by reading their journals from a cursor on."""
 
 import gc
+import math
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from unrut.archive.folder import RunFolder
-from unrut.archive.result import state_name
+from unrut.archive.result import StateName, state_name
+from unrut.archive.standing import waits
 from unrut.core import events
 from unrut.core.errors import ConfigError, UnrutError
 from unrut.core.events import Event
+from unrut.core.records import Attempt
+from unrut.core.state.rewinding import Mark
 from unrut.core.state.run import RunState
-from unrut.views import words
-from unrut.views.dashboard.history import History, Json, standing
+from unrut.orchestrator.steering import differences
+from unrut.views.dashboard.history import History
 
 _DEEPEST_RUN = 4
-_CURVE_POINTS = 200
+_MANY_EVENTS = 10_000
+_SECONDS_BETWEEN_LOOKS = 3
+"""At most, by a page that is open."""
 
 
 class Follower:
@@ -25,69 +32,65 @@ class Follower:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         self.journal = folder.read()
-        self.state = RunState(self.journal.first())
+        first = self.journal.first()
+        self.state = RunState(first, is_only_read=True)
         self.histories: dict[str, History] = {}
         self.cursor = 0
-        self._live = False
+        self.state_name: StateName = "crashed"
+        self.waits: list[str] = []
+        self.changes: list[tuple[int, str]] = []
+        """What the user changed in the live run, each after so many attempts."""
+        self._began = first.time
+
+    @property
+    def version(self) -> str:
+        """It changes whenever anything that the page shows may have."""
+        return f"{self._began} {self.cursor} {self.state_name} {len(self.waits)}"
 
     def catch_up(self) -> None:
-        self._live = self.folder.is_live()  # Asked first: a run that ends in between must not look crashed.
-        # Collections would only walk, again and again, the many records that are being made to stay.
-        gc.disable()
-        try:
-            for cursor, elapsed, event in self.journal.outline(self.cursor):
-                self.cursor = cursor
-                self.state.apply(event, elapsed)
-                if isinstance(event, events.ProblemOpened):
-                    self.histories[event.problem] = History(self.state.searches[event.problem])
-                for history in filter(None, map(self.histories.get, _problems_of(event))):
-                    history.follow(self.cursor, event, self.state)
-        except KeyError as error:
-            raise UnrutError(f"{self.journal.path} is damaged: the events of {error} are missing.") from None
-        finally:
-            gc.enable()
+        is_live = self.folder.is_live()  # Asked first: a run that ends in between must not look crashed.
+        before = self.cursor
+        with self.journal.folding():
+            for cursor, elapsed, event in self.journal.outline(before):
+                self._take(cursor, elapsed, event)
+            if self.cursor - before > _MANY_EVENTS:
+                gc.freeze()  # Or the first collection would hold up the first view.
+        self.state_name = state_name(self.state, live=is_live)
+        self.waits = waits(self.state, self.folder.written) if self.state_name == "running" else []
 
-    def history(self, problem: str) -> History | None:
-        """By default the first problem's. None until the starting program has been scored."""
-        return self.histories.get(problem) or next(iter(self.histories.values()), None)
+    def history(self, problem: str) -> History:
+        """By default the first problem's."""
+        if history := self.histories.get(problem) if problem else next(iter(self.histories.values()), None):
+            return history
+        raise ConfigError(f'There is no problem "{problem}" here.' if problem else "The run has not begun its search.")
 
-    def updates(self, problem: str, cursor: int) -> Json:
-        state, history = self.state, self.history(problem)
-        update: Json = {"cursor": self.cursor, "state": state_name(state, live=self._live)}
-        if cursor >= self.cursor:
-            return update
-        update["about"] = {
-            "model": state.config.model.name,
-            "task": history.search.task.prompt if history else state.config.task.prompt,
-            "direction": state.config.task.direction,
-            "reason": state.ended.reason if state.ended else None,
-            "time": words.duration(state.elapsed),
-            "notes": state.notes,
-            "scoring": state.evaluations.scoring - state.evaluations.awaits_rescoring,
-            "problems": [
-                (name, name in state.open, it.search.is_solved) for name, it in self.histories.items() if name
-            ],
-        }
-        return update | ({"now": standing(state, history.search), **history.since(cursor)} if history else {})
+    def whole(self, history: History, name: str) -> Attempt:
+        """With its long texts."""
+        event, followed = self.journal.at(history.finished_at[name]), history.search.by_id[name]
+        if not isinstance(event, events.AttemptFinished):
+            return followed
+        verdict = followed.verdict if name in history.revised else event.attempt.verdict
+        return event.attempt.but(verdict=verdict, improved=followed.improved)
 
-    def listing(self) -> Json:
-        history = self.history("")
-        search = history.search if history and not self.state.config.is_suite else None
-        gains, best = [], next((start.score for start in (search.portfolio(after=0) if search else ())), None)
-        for number, attempt in enumerate(search.attempts if search else (), start=1):
-            if search and search.task.improves(attempt.score, best, min_gain=0):
-                best = attempt.score
-                gains.append((number, best))
-        best = search.best.score if search and search.best else best  # A race may have crowned another.
-        readings = [it for it in search.readings if it.enough_evidence] if search else []
-        return {
-            "state": state_name(self.state, live=self._live),
-            "model": self.state.config.model.name,
-            "best": best,
-            "spend": words.spend(self.state.finished, self.state.usage),
-            "scores": [*gains[:: 1 + len(gains) // _CURVE_POINTS], (self.state.finished, best)],
-            "concentrations": [(it.after, it.concentration) for it in readings[:: 1 + len(readings) // _CURVE_POINTS]],
-        }
+    def _take(self, cursor: int, elapsed: float, event: Event) -> None:
+        state, self.cursor = self.state, cursor
+        if event.kind == "attempt_finished":
+            history = self.histories[event.attempt.position.problem]
+            history.marks.append(Mark.of(state, history.search))
+            state.apply(event, elapsed)
+            history.follow(cursor, event)
+            return
+        if event.kind == "steered" and event.config:
+            changed = differences(state.config, event.config).items()
+            self.changes += [(state.finished, f"{key} = {new}") for key, (_, new) in changed if new is not None]
+        state.apply(event, elapsed)
+        if event.kind == "problem_opened":
+            self.histories[event.problem] = History(state.searches[event.problem], cursor)
+        elif event.kind in ("measured", "decided", "retired", "raced"):
+            self.histories[event.problem].follow(cursor, event)
+        elif event.kind == "rescored":
+            for problem in event.verdicts:
+                self.histories[problem].follow(cursor, event)
 
 
 class Runs:
@@ -98,6 +101,21 @@ class Runs:
         self._followers: dict[str, tuple[int, Follower]] = {}
         self._folders: dict[str, RunFolder] = {}
         self._lock = threading.Lock()
+        self._looked = -math.inf
+
+    def read_ahead(self) -> None:
+        """A lone run, while the browser is still loading the page."""
+        if len(names := self.names()) == 1:
+            with suppress(UnrutError), self.following(*names):
+                self._looked = -math.inf
+
+    def await_a_last_look(self) -> None:
+        """So that a page which shows a run as live learns how it ended, before the server goes."""
+        deadline = self._looked + _SECONDS_BETWEEN_LOOKS
+        while time.monotonic() < deadline and any(
+            it.state_name == "running" and not it.folder.is_live() for _, it in list(self._followers.values())
+        ):
+            time.sleep(0.05)
 
     def names(self) -> list[str]:
         found = {"/".join(it.relative_to(self.root).parts) or it.name: RunFolder(it) for it in _runs_under(self.root)}
@@ -123,6 +141,7 @@ class Runs:
             except UnrutError:
                 del self._followers[name]
                 raise
+            self._looked = time.monotonic()
             yield follower
 
 
@@ -135,9 +154,3 @@ def _runs_under(folder: Path, depth: int = _DEEPEST_RUN) -> Iterator[Path]:
                 yield from _runs_under(child, depth - 1)
     except OSError:
         return
-
-
-def _problems_of(event: Event) -> list[str]:
-    if isinstance(event, events.AttemptFinished):
-        return [event.attempt.position.problem]
-    return list(event.verdicts) if isinstance(event, events.Rescored) else [getattr(event, "problem", "")]

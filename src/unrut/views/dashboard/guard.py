@@ -4,6 +4,8 @@ On loopback anyone may read, but only under a loopback name, which stops a web p
 Changing a run needs the token and a request from the page itself. From another address, everything needs both.
 """
 
+import base64
+import hashlib
 import hmac
 from ipaddress import ip_address
 
@@ -12,8 +14,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp
 
+_POLICY = "default-src 'self'; script-src 'self' '{}'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-cache",
@@ -22,8 +24,11 @@ _NEEDS_TOKEN = "This needs the token. Open the whole address that `unrut watch` 
 
 
 class Guard(BaseHTTPMiddleware):
-    def __init__(self, app: ASGIApp, token: str) -> None:
+    def __init__(self, app: ASGIApp, token: str, script: str) -> None:
+        """`script` is the only one that the page may hold inline."""
         super().__init__(app)
+        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        self._headers = _HEADERS | {"Content-Security-Policy": _POLICY.format(f"sha256-{digest}")}
         self._token = token
         # Cookies ignore ports, and each dashboard on this machine has a token of its own.
         self._cookie = f"unrut-{token[:6]}"
@@ -37,7 +42,7 @@ class Guard(BaseHTTPMiddleware):
             response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax")
         else:
             response = await call_next(request)
-        response.headers.update(_HEADERS)
+        response.headers.update(self._headers)
         return response
 
     def _refusal(self, request: Request) -> str | None:

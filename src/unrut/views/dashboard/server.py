@@ -12,7 +12,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import uvicorn
 from pydantic import BaseModel, Json, JsonValue, ValidationError
@@ -25,14 +25,16 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from unrut.core.errors import ConfigError, UnrutError
-from unrut.core.palette import colors_of
 from unrut.orchestrator.steering import send
+from unrut.views.dashboard import released
 from unrut.views.dashboard.detail import detail
-from unrut.views.dashboard.following import Follower, Runs
+from unrut.views.dashboard.following import Runs
 from unrut.views.dashboard.guard import Guard
-from unrut.views.dashboard.history import History
-from unrut.views.dashboard.report import STATIC
-from unrut.views.dashboard.tables import tables, tuning
+from unrut.views.dashboard.listing import listing
+from unrut.views.dashboard.moment import Moment
+from unrut.views.dashboard.parts import parts_of
+from unrut.views.dashboard.report import STATIC, import_map
+from unrut.views.dashboard.tuning import budget_changes, of_a_new_budget, tuning
 
 _USUAL_PORT = 8765
 
@@ -40,64 +42,86 @@ _USUAL_PORT = 8765
 class _Query(BaseModel):
     run: str = ""
     problem: str = ""
-    cursor: int = 0
     at: int | None = None
+    parts: str = ""
+    known: str = ""
+    """The version that the page has already."""
+    cursor: int = 0
     id: str = ""
+    calls: bool = True
     weights: Json[dict[str, JsonValue]] = {}
-
-
-def _list(runs: Runs, _: _Query) -> object:
-    listed = []
-    for name, color in colors_of(runs.names()).items():
-        try:
-            with runs.following(name) as follower:
-                listed.append({"name": name, "color": color, **follower.listing()})
-        except UnrutError as error:
-            listed.append({"name": name, "color": color, "state": "unreadable", "error": str(error)})
-    return {"runs": listed}
+    limits: Json[dict[str, JsonValue]] = {}
+    action: Literal["restart", "stop"] | None = None
 
 
 def _names(runs: Runs, _: _Query) -> object:
     return {"names": runs.names()}
 
 
+def _view(runs: Runs, query: _Query) -> object:
+    with runs.following(query.run) as follower:
+        names = () if query.known == follower.version else query.parts.split(",")
+        parts = parts_of(Moment.of(follower, query.problem, query.at), names) if names else {}
+        return {"version": follower.version, **parts}
+
+
 def _updates(runs: Runs, query: _Query) -> object:
     with runs.following(query.run) as follower:
-        return follower.updates(query.problem, query.cursor)
+        return released.updates(follower, query.problem, query.cursor)
 
 
 def _tables(runs: Runs, query: _Query) -> object:
     with runs.following(query.run) as follower:
-        return tables(follower.state, _history(follower, query), query.at)
+        return released.tables(follower, query.problem, query.at)
 
 
 def _attempt(runs: Runs, query: _Query) -> object:
     with runs.following(query.run) as follower:
-        return detail(follower, _history(follower, query), query.id)
+        return detail(follower, follower.history(query.problem), query.id, with_calls=query.calls)
 
 
 def _deal(runs: Runs, query: _Query) -> object:
     with runs.following(query.run) as follower:
-        return tuning(follower.state, _history(follower, query), query.weights)
+        return tuning(follower.state, follower.history(query.problem).search, query.weights)
 
 
 def _apply(runs: Runs, query: _Query) -> object:
     with runs.following(query.run) as follower:
-        folder, tuned = follower.folder, tuning(follower.state, _history(follower, query), query.weights)
+        folder, tuned = follower.folder, tuning(follower.state, follower.history(query.problem).search, query.weights)
     if not tuned["intents"]:
         raise ConfigError("This run has no intents to change.")
     send(folder, {"cohort.intents": tuned["written"]}, None)
     return tuned
 
 
-def _history(follower: Follower, query: _Query) -> History:
-    if history := follower.history(query.problem):
-        return history
-    raise ConfigError("The run is still scoring its starting program.")
+def _budget(runs: Runs, query: _Query) -> object:
+    with runs.following(query.run) as follower:
+        return {"effects": of_a_new_budget(follower.state, query.limits)}
+
+
+def _steer(runs: Runs, query: _Query) -> object:
+    with runs.following(query.run) as follower:
+        folder = follower.folder
+    send(folder, budget_changes(query.limits), query.action)
+    return {}
+
+
+_Answer = Callable[[Runs, _Query], object]
+_READS: dict[str, _Answer] = {
+    "names": _names,
+    "runs": lambda runs, _: listing(runs),
+    "view": _view,
+    "attempt": _attempt,
+    "deal": _deal,
+    "budget": _budget,
+    "updates": _updates,
+    "tables": _tables,
+}
+_WRITES: dict[str, _Answer] = {"apply": _apply, "steer": _steer}
 
 
 def application(runs: Runs, token: str) -> Starlette:
-    def endpoint(answer: Callable[[Runs, _Query], object]) -> Callable[[Request], Awaitable[Response]]:
+    def endpoint(answer: _Answer) -> Callable[[Request], Awaitable[Response]]:
         async def respond(request: Request) -> Response:
             try:
                 content = await run_in_threadpool(answer, runs, _Query.model_validate(dict(request.query_params)))
@@ -108,22 +132,21 @@ def application(runs: Runs, token: str) -> Starlette:
 
         return respond
 
-    reads = {"names": _names, "runs": _list, "updates": _updates, "tables": _tables, "attempt": _attempt, "deal": _deal}
-    routes: list[Any] = [Route(f"/api/{name}", endpoint(answer)) for name, answer in reads.items()]
-    routes += [
-        Route("/api/apply", endpoint(_apply), methods=["POST"]),
+    routes = [
+        *(Route(f"/api/{name}", endpoint(answer)) for name, answer in _READS.items()),
+        *(Route(f"/api/{name}", endpoint(answer), methods=["POST"]) for name, answer in _WRITES.items()),
         Mount("/", StaticFiles(directory=STATIC, html=True)),
     ]
-    return Starlette(routes=routes, middleware=[Middleware(Guard, token=token)])
+    return Starlette(routes=routes, middleware=[Middleware(Guard, token=token, script=import_map())])
 
 
 @contextmanager
 def serving(root: Path, *, host: str = "127.0.0.1", port: int | None = None) -> Iterator[str]:
     """Serve from a thread, and give the address to open. With no `port`, the usual one or else any that is free."""
-    token = secrets.token_urlsafe(24)
+    token, runs = secrets.token_urlsafe(24), Runs(root)
     with _listen(host, port) as listener:
         config = uvicorn.Config(
-            application(Runs(root), token),
+            application(runs, token),
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -135,8 +158,10 @@ def serving(root: Path, *, host: str = "127.0.0.1", port: int | None = None) -> 
         name = "127.0.0.1" if host == "0.0.0.0" else f"[{host}]" if ":" in host else host
         address = f"http://{name}:{listener.getsockname()[1]}/?token={token}"
         thread.start()
+        threading.Thread(target=runs.read_ahead, daemon=True).start()
         try:
             yield address
+            runs.await_a_last_look()
         finally:
             server.should_exit = True
             thread.join()

@@ -1,90 +1,106 @@
-"""The intents, the portfolio and the archive, as they stood after so many attempts."""
+"""The tables of the page, each as of a moment."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from unrut.archive.files import intents_yaml
+from unrut.archive.credit import credits_of, less, total
+from unrut.archive.result import suite_result
+from unrut.archive.yields import yields_of
 from unrut.core.config import Intent
-from unrut.core.config.loading import load_config
 from unrut.core.records import Attempt, Usage
-from unrut.core.state.run import RunState
-from unrut.orchestrator.policy.dealing import deal, intents_of
 from unrut.views import words
-from unrut.views.dashboard.history import History, Json
+from unrut.views.dashboard.history import Json
+from unrut.views.dashboard.moment import Moment
 
 _MOST_ROWS = 100
 _CATEGORIES_IN_A_ROW = 8
 _FEWEST_TO_JUDGE = 4
 
 
-def tables(state: RunState, history: History, at: int | None) -> Json:
-    search = history.search
-    attempts = search.attempts[:at]
-    sizes = Counter(search.category_of.get(attempt.id) for attempt in attempts)
-    portfolio = search.portfolio(at)
+def sizes(moment: Moment) -> list[tuple[str, int]]:
+    """Each category with its number of attempts, the largest first."""
+    search = moment.search
+    return Counter(filter(None, (search.category_of.get(it.id) for it in search.attempts))).most_common()
+
+
+def portfolio(moment: Moment) -> list[Json]:
+    made = dict(sizes(moment))
+    rows = ((moment.row(attempt), attempt.is_start) for attempt in moment.portfolio[:_MOST_ROWS])
+    return [row | {"is_start": start, "attempts": 1 if start else made.get(row["category"], 1)} for row, start in rows]
+
+
+def approaches(moment: Moment) -> int:
+    """How many the portfolio has in all."""
+    return sum(not it.is_start or it.id in moment.search.inherited for it in moment.portfolio)
+
+
+def front(moment: Moment) -> Json:
+    search, tradeoffs = moment.search, moment.search.task.tradeoffs
+    members = search.unbeaten[:_MOST_ROWS]
+    rows = [moment.row(it) | {"tradeoffs": list(map(it.verdict.metrics.get, tradeoffs))} for it in members]
+    return {"tradeoffs": list(tradeoffs.items()), "members": rows}
+
+
+def ancestry(moment: Moment) -> list[Json]:
+    """From the first step to the best attempt. Each step is the one that the next built on."""
+    search, steps = moment.search, []
+    attempt = search.best
+    while attempt:
+        made = search.provenance.get(attempt.id)
+        parent, *others = made.parents if made and made.parents else (None,)
+        facts = {"status": attempt.verdict.status, "move": made and made.move, "parent": parent, "also_saw": others}
+        steps.append(moment.row(attempt) | facts | {"idea": _idea(moment, attempt), "is_start": attempt.is_start})
+        attempt = search.by_id[parent] if parent else None
+    return steps[::-1]
+
+
+def _idea(moment: Moment, attempt: Attempt) -> str | None:
+    """A long one was left in the journal."""
+    assert moment.history
+    return moment.follower.whole(moment.history, attempt.id).idea if attempt.idea == "" else attempt.idea
+
+
+def yields(moment: Moment) -> Json:
+    made, usage = yields_of(moment.state), moment.state.usage
+    is_of_the_run = made.moves and not (moment.history and moment.search.problem)
+    rest = less(usage, total(it.usage for it in made.moves)) if is_of_the_run else Usage()
     return {
-        "at": len(attempts),
-        "intents": _intents(state, history, attempts),
-        "tuning": tuning(state, history, {}),
-        "approaches": sum(not it.is_start or it.id in search.inherited for it in portfolio),
-        "portfolio": [
-            _attempt_row(history, it) | {"attempts": 1 if it.is_start else sizes[search.category_of.get(it.id)]}
-            for it in portfolio[:_MOST_ROWS]
-        ],
-        "tradeoffs": list(search.task.tradeoffs),
-        "front": [
-            _attempt_row(history, it) | {"tradeoffs": list(map(it.verdict.metrics.get, search.task.tradeoffs))}
-            for it in search.unbeaten[:_MOST_ROWS]
-            if len(attempts) == len(search.attempts)
-        ],
-        "archive": _archive(history, attempts),
+        **{kind: [it.model_dump() | _cost(it.usage) for it in rows] for kind, rows in made._asdict().items()},
+        "other": {"usage": rest.model_dump(), **_cost(rest)} if rest.calls else None,
     }
 
 
-def tuning(state: RunState, history: History, weights: Mapping[str, object]) -> Json:
-    """The deal that these weights would give, and the YAML that sets them. Raises ConfigError for a bad weight."""
-    intents, size = intents_of(state, history.search), state.config.cohort.size
-    if not intents:
-        return {"size": size, "intents": [], "yaml": ""}
-    changed = {name: _as_written(it) | {"weight": weights.get(name, it.weight)} for name, it in intents.items()}
-    intents = load_config(state.config, {"cohort.intents": changed}).cohort.written
-    is_fixed = state.config.controller.policy == "fixed"
-    holders = history.search.live.values() if is_fixed else [it.lineage for it in history.search.running.values()]
-    held = Counter(lineage.intent_name for lineage in holders if lineage.intent)
-    slots = Counter(deal(intents, size, held=Counter(), dealt=Counter({n: -held[n] for n in intents}), last_deal=()))
-    written = {name: _as_written(intent) for name, intent in intents.items()}
+def _cost(usage: Usage) -> Json:
+    cost = words.dollars(usage.usd) if usage.usd else f"{usage.tokens:,} tokens"
+    return {"cost": cost, "amount": usage.usd or usage.tokens}
+
+
+def suite(moment: Moment) -> Json | None:
+    state = moment.state
+    if not (result := suite_result(state)):
+        return None
     return {
-        "size": size,
-        "intents": [
-            {"name": name, "brief": intent.brief, "weight": intent.weight, "held": held[name], "slots": slots[name]}
-            for name, intent in intents.items()
+        "problems": result.problems,
+        "trials": [(it.trial, it.solved, it.solve_rate, words.spend(it.attempts, it.usage)) for it in result.trials],
+        "begun": [
+            (name, name in state.open, result.solved.get(name), len(it.attempts), it.best and it.best.score)
+            for name, it in state.searches.items()
         ],
-        "written": written,
-        "yaml": intents_yaml(written),
     }
 
 
-def _as_written(intent: Intent) -> Json:
-    return intent.model_dump(mode="json", exclude_defaults=True)
-
-
-def _attempt_row(history: History, attempt: Attempt) -> Json:
-    category = history.search.category_of.get(attempt.id)
-    facts = {"id": attempt.id, "score": attempt.score, "intent": attempt.intent, "epoch": attempt.position.epoch}
-    return facts | {"category": category, "holdout": history.search.holdout_of(attempt)}
-
-
-def _intents(state: RunState, history: History, attempts: Sequence[Attempt]) -> list[Json]:
+def intents(moment: Moment) -> list[Json]:
     """The polish works on an intent's result and not by its brief, so it is left out."""
-    search = history.search
+    state, search = moment.state, moment.search
     made: defaultdict[str | None, list[Attempt]] = defaultdict(list)
-    for attempt in attempts:
+    for attempt in search.attempts:
         if not search.lineages[attempt.position.lineage].line:
             made[attempt.intent].append(attempt)
     realised = {
         name: Counter(filter(None, (search.category_of.get(it.id) for it in own))) for name, own in made.items()
     }
     favourite = {name: category for name, it in realised.items() if (category := _majority(it))}
+    paid = Counter(it.attempt.intent for it in credits_of(state, search) if it.paid)
     rows = []
     for name, own in made.items():
         best, intent = search.ranked(own)[:1], search.lineages[own[-1].position.lineage].intent
@@ -99,8 +115,8 @@ def _intents(state: RunState, history: History, attempts: Sequence[Attempt]) -> 
                 "brief": intent and intent.brief,
                 "attempts": len(own),
                 "valid": valid,
-                "gains": sum(it.improved for it in own),
-                "best": _attempt_row(history, best[0]) if best else None,
+                "gains": paid[name],
+                "best": moment.row(best[0]) if best else None,
                 "cost": f"{usage.tokens:,} tokens, {words.dollars(usage.usd)}",
                 "realised": realised[name].most_common(_CATEGORIES_IN_A_ROW),
                 "placed": realised[name].total(),
@@ -126,23 +142,25 @@ def _advice(intent: Intent | None, attempts: int, valid: int, twins: Sequence[st
     return None
 
 
-def _archive(history: History, attempts: Sequence[Attempt]) -> list[Json]:
-    search, at = history.search, len(attempts)
+def archive(moment: Moment) -> list[Json]:
+    assert moment.history
+    history = moment.history
+    search, at = moment.search, len(moment.search.attempts)
     by_epoch: defaultdict[int, list[Attempt]] = defaultdict(list)
-    for attempt in attempts:
+    for attempt in search.attempts:
         if history.ended_at.get(attempt.position.lineage, at + 1) <= at:
             by_epoch[attempt.position.epoch].append(attempt)
     seen_by: defaultdict[str, list[str]] = defaultdict(list)
-    for decision in history.decisions.items:
-        for name in decision["shown"] if decision["after"] <= at else ():
-            seen_by[name] += decision["lineages"] if decision["kind"] == "reveal" else ["the polish"]
+    for _, event in history.decided[: len(search.decisions)]:
+        for name in event.shown:
+            seen_by[name] += event.decision.lineages if event.decision.kind == "reveal" else ["the polish"]
     return [
         {
             "epoch": epoch,
             "attempts": len(own),
             "lineages": len({attempt.position.lineage for attempt in own}),
             "best": [
-                _attempt_row(history, it) | {"shown_to": list(dict.fromkeys(seen_by[it.id]))}
+                moment.row(it) | {"shown_to": list(dict.fromkeys(seen_by[it.id]))}
                 for it in search.best_per_category(own)[:_CATEGORIES_IN_A_ROW]
             ],
         }

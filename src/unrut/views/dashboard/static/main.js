@@ -1,109 +1,92 @@
-// Keeps the page in step with the address and with the run.
+// The page is a function of its address and of the server's latest answer. Preact keeps whatever has not changed.
 
-import { count, el, empty, fill, whole } from "./dom.js";
-import { go, link, route } from "./route.js";
-import { ask, isReport } from "./source.js";
-import { showStanding, showWhere } from "./standing.js";
-import { Store } from "./store.js";
-import { attemptView } from "./views/attempt.js";
-import { intentsView } from "./views/intents.js";
-import { lineagesView } from "./views/lineages.js";
-import { overviewView } from "./views/overview.js";
-import { portfolioView } from "./views/portfolio.js";
-import { runsView } from "./views/runs.js";
+import { render } from "preact";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
-const POLL_MILLISECONDS = 1000;
-// A view takes the store, and returns its `node` and a `refresh` that brings it up to date.
+import { Colors, themeColors } from "./charts.js";
+import { figure } from "./figures.js";
+import { Controls, Standing, Where } from "./header.js";
+import { route, useRoute } from "./route.js";
+import { Disconnected, isReport, useAnswer, useFollowed } from "./source.js";
+import { Empty, html, Page, Said } from "./ui.js";
+import { Attempt } from "./views/attempt.js";
+import { Budget } from "./views/budget.js";
+import { Compare } from "./views/compare.js";
+import { Intents } from "./views/intents.js";
+import { Lineages } from "./views/lineages.js";
+import { Overview } from "./views/overview.js";
+import { Portfolio } from "./views/portfolio.js";
+import { Runs } from "./views/runs.js";
+import { Winner } from "./views/winner.js";
+
+// `parts` are what a view needs of the server, as `parts.py` names them. Some views need no single search.
 const VIEWS = new Map([
-  ["overview", ["Overview", overviewView]],
-  ["lineages", ["Lineages", lineagesView]],
-  ["intents", ["Intents", intentsView]],
-  ["portfolio", ["Portfolio", portfolioView]],
-  ["attempt", ["Attempt", attemptView]],
+  ["overview", { title: "Overview", View: Overview, parts: "timeline,decisions,sizes", isOfTheRun: true }],
+  ["winner", { title: "Winner", View: Winner, parts: "ancestry" }],
+  ["lineages", { title: "Lineages", View: Lineages, parts: "attempts,decisions,sizes" }],
+  ["portfolio", { title: "Portfolio", View: Portfolio, parts: "portfolio,approaches,front,archive" }],
+  ["intents", { title: "Intents", View: Intents, parts: "intents,tuning", isOfTheRun: true }],
+  ["budget", { title: "Budget", View: Budget, parts: "yields,controls", isOfTheRun: true }],
+  ["compare", { title: "Compare", View: Compare, parts: "portfolio" }],
+  ["attempt", { title: "Attempt", View: Attempt, parts: "" }],
 ]);
-const part = (id) => document.getElementById(id);
-
-let store, view, viewKey;
-let names = [];
-
-async function update(moved) {
-  if (!store) ({ names } = await ask("names"));
-  const { run = names.length === 1 ? names[0] : null, problem = "" } = route();
-  part("frame").hidden = !run;
-  if (!run) {
-    store = null;
-    fill(part("where"));
-    return mount("runs", runsView).refresh();
-  }
-  if (store?.key.run !== run || store.key.problem !== problem) [store, viewKey] = [new Store(run, problem), null];
-  if (!(await store.poll()) && !moved) return;
-
-  const name = VIEWS.has(route().view) ? route().view : "overview";
-  document.title = `${run} · unrut`;
-  showWhere(part("where"), store, names.length > 1);
-  showStanding(part("standing"), store);
-  showControls(name);
-  if (!store.now) return mount("waiting", () => ({ node: empty("The run is scoring its starting program.") }));
-  await mount(name, VIEWS.get(name)[1]).refresh();
-}
-
-function mount(key, build) {
-  if (key !== viewKey) {
-    [view, viewKey] = [build(store), key];
-    fill(part("view"), view.node);
-  }
-  return view;
-}
-
-function showControls(current) {
-  const tab = ([name, [title]]) => el("a", { href: link({ view: name }), ariaCurrent: name === current ? "page" : null }, title);
-  fill(part("tabs"), [...VIEWS].map(tab));
-  const total = store.attempts.length;
-  Object.assign(part("time"), { max: total, value: store.shown, disabled: !total });
-  fill(part("when"), store.at === null ? `All ${count(total, "attempt")}` : `After attempt ${whole(store.at)} of ${whole(total)}`);
-}
-
-// One update at a time. Moves that come in meanwhile are served by the next one.
-let isBusy = false;
-let hasMoved = false;
-async function tick() {
-  if (isBusy) return;
-  isBusy = true;
-  do {
-    const moved = hasMoved || !part("alert").hidden;
-    hasMoved = false;
-    try {
-      await update(moved);
-      part("alert").hidden = true;
-    } catch (error) {
-      fill(part("alert"), error.message).hidden = false;
-      if (!store?.about) {
-        [part("frame").hidden, viewKey] = [true, null];
-        fill(part("view"), el("p.empty", {}, el("a", { href: "#" }, "Back to the start")));
-      }
-    }
-  } while (hasMoved);
-  isBusy = false;
-}
-
-function redraw() {
-  hasMoved = true;
-  tick();
-}
-
-function setTheme(theme) {
-  document.documentElement.dataset.theme = theme;
-  redraw();
-}
-
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-part("theme").onclick = () => {
-  const current = document.documentElement.dataset.theme || (prefersDark.matches ? "dark" : "light");
-  setTheme(current === "dark" ? "light" : "dark");
-  localStorage.setItem("theme", document.documentElement.dataset.theme);
-};
-part("time").oninput = ({ target }) => go({ at: target.value === target.max ? null : target.value }, { replace: true });
-prefersDark.onchange = redraw;
-addEventListener("hashchange", redraw);
-setTheme(localStorage.getItem("theme") ?? "");
-if (!isReport) setInterval(() => document.hidden || tick(), POLL_MILLISECONDS);
+
+function App() {
+  const { run: named } = useRoute();
+  const [colors, toggleTheme] = useTheme();
+  const { answer, error } = useAnswer("names", {}, named);
+  const run = named ?? (answer?.names.length === 1 ? answer.names[0] : null);
+  const frame = (where, failure, content) => html`
+    <div class="bar">
+      <strong class="brand">unrut</strong><span id="where">${where}</span><button onClick=${toggleTheme}>Light / dark</button>
+    </div>
+    ${failure && html`<p class="alert" role="alert"><${Said} text=${failure.message} /></p>`}
+    ${content}`;
+  if (!answer) return frame(null, error, null);
+  return html`
+    <${Colors.Provider} value=${colors}>
+      ${run ? html`<${Run} key=${run} run=${run} frame=${frame} hasSiblings=${answer.names.length > 1} />` : html`<${Runs} frame=${frame} />`}
+    <//>`;
+}
+
+function Run({ run, frame, hasSiblings }) {
+  const { problem = "", at, view: named, approach } = route();
+  const wanted = VIEWS.has(named) ? named : "overview";
+  const parts = `about,header,categories,suite,${VIEWS.get(wanted).parts}`;
+  const { answer, query, error, seen } = useFollowed("view", { run, problem, at: /^\d+$/.test(at) ? Number(at) : null, parts, view: wanted });
+  useEffect(() => void (document.title = `${run} · unrut`), [run]);
+  const main = useRef();
+  // The link that led to another view is gone, and the keyboard should go on from there.
+  useLayoutEffect(() => () => queueMicrotask(() => query && document.activeElement === document.body && main.current?.focus({ preventScroll: true })), [query?.view]);
+  if (!answer) return frame(null, error, html`<main><${Empty}>${error ? html`<a href="#">Back to the start</a>` : "Reading the run…"}<//></main>`);
+
+  const categories = new Map(answer.categories?.map((it) => [it.name, it]));
+  const lostAt = error instanceof Disconnected && seen;
+  const page = {
+    ...answer,
+    run,
+    problem: query.problem,
+    lostAt,
+    isLive: answer.about.state === "running" && !isReport && !lostAt,
+    category: (name) => categories.get(name),
+    approach: categories.has(approach) ? approach : null,
+    score: (value) => figure(value, answer.header.digits),
+  };
+  const views = [...VIEWS].filter(([, it]) => it.isOfTheRun || answer.about.attempts !== null);
+  const [current, { View }] = views.find(([name]) => name === query.view) ?? views[0];
+  const content = html`<${Controls} views=${views} current=${current} /><${Standing} /><main tabindex="-1" ref=${main}><${View} key=${query.problem} /></main>`;
+  return html`<${Page.Provider} value=${page}>${frame(html`<${Where} hasSiblings=${hasSiblings} />`, error, content)}<//>`;
+}
+
+function useTheme() {
+  const [chosen, setChosen] = useState(localStorage.getItem("theme"));
+  const [system, setSystem] = useState(prefersDark.matches);
+  useLayoutEffect(() => prefersDark.addEventListener("change", ({ matches }) => setSystem(matches)), []);
+  const theme = chosen || (system ? "dark" : "light");
+  const colors = useMemo(() => ((document.documentElement.dataset.theme = theme), themeColors()), [theme]);
+  const other = theme === "dark" ? "light" : "dark";
+  return [colors, () => (localStorage.setItem("theme", other), setChosen(other))];
+}
+
+render(html`<${App} />`, document.body);
