@@ -21,7 +21,8 @@ docs: .venv/dev
 
 # Pins what is installed. Torch's pin leaves the build open, so that a CPU-only one satisfies it.
 lock:
-	$(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia|cuda|triton)' | sed 's/+cpu$$//' > requirements.lock
+	date -u '+# Locked on %F' > requirements.lock
+	$(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia|cuda|triton)' | sed 's/+cpu$$//' >> requirements.lock
 
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("unrut needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -1,15 +1,14 @@
 """How fast unrut runs, and OpenEvolve beside it, against a loopback server. It needs Linux and an idle machine.
 
-    python benchmarks/speed.py rate steady --tool unrut unrut-reflecting openevolve --openevolve VENV/bin/python
+    python benchmarks/speed.py rate steady --tool unrut openevolve --openevolve VENV/bin/python
     python benchmarks/speed.py rate uneven
     python benchmarks/speed.py rate wide
     python benchmarks/speed.py endurance
     python benchmarks/speed.py evaluation
     python benchmarks/speed.py commands
 
-Both tools run through their own commands. unrut has Ray, its sandbox, its journal and its readings on. As `unrut` it
-makes one model call per candidate, and as `unrut-reflecting` a second, to reflect or to answer the three questions.
-OpenEvolve rewrites whole programs and otherwise has its defaults. Install it yourself, in an environment of its own.
+Both tools run through their own commands. unrut has its default settings, so it also plans, reflects and referees.
+OpenEvolve rewrites whole programs of any length, and otherwise has its defaults. Give it an environment of its own.
 """
 
 import argparse
@@ -40,6 +39,7 @@ def rate(options: argparse.Namespace, folder: Path) -> None:
             sigma=usual.latency.sigma if options.sigma is None else options.sigma,
         ),
         window=Window(*options.window) if options.window else usual.window,
+        programs=options.programs,
     )
     if case.latency.mean <= 0:
         sys.exit("--latency must be above 0, or there is no ideal rate.")
@@ -77,7 +77,7 @@ def commands(options: argparse.Namespace, folder: Path) -> None:
 
 def _tool(name: str, python: Path | None, in_flight: int) -> Tool:
     if name != "openevolve":
-        return Unrut(reflecting=name == "unrut-reflecting")
+        return Unrut()
     if python is None:
         sys.exit("Give --openevolve the Python of an environment in which OpenEvolve is installed.")
     if in_flight > MOST_OPENEVOLVE_WORKERS:
@@ -110,8 +110,9 @@ def _parser() -> argparse.ArgumentParser:
 
     option = row(rate)
     option("case", nargs="?", choices=speed_rate.CASES, default="steady", help="gives the sizes that you do not")
-    option("--tool", nargs="+", choices=("unrut", "unrut-reflecting", "openevolve"), default=["unrut"])
+    option("--tool", nargs="+", choices=("unrut", "openevolve"), default=["unrut"])
     option("--openevolve", type=Path, metavar="PYTHON", help="an interpreter that has OpenEvolve")
+    option("--programs", type=Path, metavar="FOLDER", help="Python files, one of which each candidate begins with")
     option("--in-flight", type=count)
     option("--latency", type=float, help="mean seconds")
     option("--sigma", type=float, help="of the latency's logarithm; at 0 it is fixed")

@@ -20,7 +20,7 @@ def measure(run: Path | None, *, attempts: int, repeats: int, folder: Path, time
 
 def _make_run(attempts: int, folder: Path, timeout: float) -> Path:
     with serving(Latency(0)) as server:
-        command = Unrut(reflecting=True).prepare(folder, server.url, in_flight=8)
+        command = Unrut().prepare(folder, server.url, in_flight=8)
         # Only the journal matters here, and it is the same without Ray.
         command += ["--set", f"budget.attempts={attempts}", "--set", "runtime=inline"]
         subprocess.run(command, env=environment_for(server.url), stdout=subprocess.DEVNULL, check=True, timeout=timeout)

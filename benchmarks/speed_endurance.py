@@ -9,7 +9,7 @@ from speed_trial import Window, breakdown, describe_outcomes, total, trying
 
 
 def measure(early: Window, late: Window, *, in_flight: int, resumes: int, folder: Path, timeout: float) -> None:
-    tool, long = Unrut(reflecting=False), folder / "long"
+    tool, long = Unrut(), folder / "long"
     print(f"{in_flight:,} in flight with no latency")
     with serving(Latency(0)) as server:
         with trying(tool, tool.prepare(long, server.url, in_flight), server, long, timeout) as trial:

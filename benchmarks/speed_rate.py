@@ -15,6 +15,7 @@ class Case:
     in_flight: int
     latency: Latency
     window: Window
+    programs: Path | None = None
 
 
 CASES = {
@@ -67,7 +68,7 @@ def compare(tools: Mapping[str, Tool], case: Case, folder: Path, timeout: float)
 
 def _measure(name: str, tool: Tool, case: Case, folder: Path, timeout: float) -> tuple[float, float]:
     """Print a tool's figures, and give its candidates a second and its peak megabytes."""
-    with serving(case.latency) as server:
+    with serving(case.latency, case.programs) as server:
         with trying(tool, tool.prepare(folder, server.url, case.in_flight), server, folder, timeout) as trial:
             start_up = trial.seconds_to_first_request()
             cost = trial.cost_of(case.window)

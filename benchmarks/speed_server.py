@@ -11,31 +11,23 @@ import random
 import re
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_longlong
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import NamedTuple, cast
 
 import psutil
 from speed_task import program
 
-# A request that names one of these models gets its text. Any other asks for a candidate.
-REFLECTOR, QUESTIONER = "speed-reflector", "speed-questioner"
-_REVIEWS = {
-    REFLECTOR: "The bias outweighs the distance, so long edges look cheap. Next I will shrink it and keep the search.",
-    QUESTIONER: json.dumps(
-        {
-            "for": "The round trip got shorter.",
-            "against": "The bias may suit these points alone.",
-            "check": "Set the bias to zero.",
-            "decision": "continue",
-            "hypothesis": "Avoiding crossings makes the score.",
-        }
-    ),
-}
+_LESSON = "The bias outweighs the distance, so long edges look cheap. Next I will shrink it and keep the search."
+_PLAN = "1. Nearest: Go to the closest.\n2. Uncross: Reverse stretches.\n3. Halve: Divide.\n4. Tree: Walk a tree."
+_ANSWERS = "For: It got shorter.\nAgainst: It may suit these points alone.\nCheck: Drop the bias.\nDecision: continue"
+_MARKS = {b"nearest = min(": "Nearest", b"reversed(order": "Uncross", b"def split(": "Halve", b"neighbours[a]": "Tree"}
 _CONTENT_LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
+_STREAMED = re.compile(rb'"stream": ?true')
 _CHARACTERS_PER_TOKEN = 4
 _SECONDS_TO_ANSWER = 30
 
@@ -62,18 +54,29 @@ class Call(NamedTuple):
 
 
 class _Model:
-    def __init__(self, latency: Latency, candidates: c_longlong) -> None:
+    def __init__(self, latency: Latency, candidates: c_longlong, padding: Sequence[str]) -> None:
         self.calls: list[Call] = []
         self._latency, self._candidates, self._chance = latency, candidates, random.Random(0)
+        self._padding = padding
 
     def answer(self, request: bytes, transport: asyncio.Transport) -> None:
-        now = time.monotonic()
-        review = next((text for name, text in _REVIEWS.items() if name.encode() in request), None)
-        call = Call(now, now + self._latency.draw(self._chance), is_candidate=review is None)
+        now, text = time.monotonic(), _aside(request)
+        call = Call(now, now + self._latency.draw(self._chance), is_candidate=text is None)
         self.calls.append(call)
         self._candidates.value += call.is_candidate
-        text = review or f"A biased cost should steer the search.\n\n```python\n{program(self._candidates.value)}```"
-        asyncio.get_running_loop().call_at(call.due, transport.write, _response(text, len(request)))
+        if text is None:
+            code = self._chance.choice(self._padding) + program(self._candidates.value)
+            text = f"{_ANSWERS}\nIdea: A biased cost should steer the search.\n\n```python\n{code}```"
+        asyncio.get_running_loop().call_at(call.due, transport.write, _response(text, request))
+
+
+def _aside(request: bytes) -> str | None:
+    """The reply to a request for anything but a candidate."""
+    if b"You sort answers" in request:
+        names = [next((_MARKS[it] for it in _MARKS if it in part), "Other") for part in request.split(b"# Answer ")[1:]]
+        rows = [{"answer": n, "mechanism": "A tour.", "category": name} for n, name in enumerate(names, start=1)]
+        return json.dumps({"answers": rows})
+    return _PLAN if b"families of approach" in request else _LESSON if b"Write a note to yourself" in request else None
 
 
 class _Client(asyncio.Protocol):
@@ -96,8 +99,9 @@ class _Client(asyncio.Protocol):
             self._model.answer(body, self._transport)
 
 
-def _response(text: str, characters_read: int) -> bytes:
-    read, written = characters_read // _CHARACTERS_PER_TOKEN, len(text) // _CHARACTERS_PER_TOKEN
+def _response(text: str, request: bytes) -> bytes:
+    """A stream has all of its text in one chunk, so this measures no cost of reading chunks."""
+    read, written = len(request) // _CHARACTERS_PER_TOKEN, len(text) // _CHARACTERS_PER_TOKEN
     completion = {
         "id": "speed",
         "object": "chat.completion",
@@ -106,15 +110,18 @@ def _response(text: str, characters_read: int) -> bytes:
         "choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
     }
-    body = json.dumps(completion).encode()
-    return b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+    kind, body = b"application/json", json.dumps(completion).encode()
+    if _STREAMED.search(request):
+        chunk = body.replace(b'"message":', b'"delta":', 1).replace(b"chat.completion", b"chat.completion.chunk", 1)
+        kind, body = b"text/event-stream", b"data: %b\n\ndata: [DONE]\n\n" % chunk
+    return b"HTTP/1.1 200 OK\r\nContent-Type: %b\r\nContent-Length: %d\r\n\r\n%b" % (kind, len(body), body)
 
 
-def _serve(latency: Latency, candidates: c_longlong, parent: Connection) -> None:
+def _serve(latency: Latency, candidates: c_longlong, padding: Sequence[str], parent: Connection) -> None:
     """Send the port, and then the calls so far whenever the parent asks. End when it hangs up."""
 
     async def serve() -> None:
-        loop, model, hung_up = asyncio.get_running_loop(), _Model(latency, candidates), asyncio.Event()
+        loop, model, hung_up = asyncio.get_running_loop(), _Model(latency, candidates, padding), asyncio.Event()
 
         def report() -> None:
             try:
@@ -153,10 +160,12 @@ class Server:
 
 
 @contextmanager
-def serving(latency: Latency) -> Iterator[Server]:
+def serving(latency: Latency, programs: Path | None = None) -> Iterator[Server]:
+    """With a folder of Python `programs`, each candidate begins with one of them."""
+    padding = [path.read_text("utf-8") + "\n\n" for path in sorted(programs.glob("*.py"))] if programs else [""]
     context = multiprocessing.get_context("spawn")
     candidates, (ours, theirs) = context.RawValue(c_longlong), context.Pipe()
-    process = context.Process(target=_serve, args=(latency, candidates, theirs))
+    process = context.Process(target=_serve, args=(latency, candidates, padding, theirs))
     process.start()
     theirs.close()
     try:

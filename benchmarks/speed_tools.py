@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import speed_task
-from speed_server import QUESTIONER, REFLECTOR
 
 UNRUT = (sys.executable, "-m", "unrut")
 MOST_OPENEVOLVE_WORKERS = 64
@@ -31,24 +30,17 @@ class Tool(Protocol):
         """From the tool's own log. A rate means nothing if the candidates were not evaluated."""
 
 
-@dataclass(frozen=True)
 class Unrut:
-    reflecting: bool
+    """At its default settings."""
 
     def prepare(self, folder: Path, url: str, in_flight: int) -> Command:
         config: dict[str, Any] = {
             "task": {"prompt": speed_task.PROMPT, "initial": "initial.py"},
             "evaluator": {"file": "evaluate.py"},
             "model": {"name": "openai/speed", "api_base": url},
-            "roles": {"reflector": {"name": f"openai/{REFLECTOR}"}, "questioner": {"name": f"openai/{QUESTIONER}"}},
-            "cohort": {"size": in_flight, "intents": "none"},
-            "controller": {"policy": "fixed"},
-            "instrument": {"settle": False},
+            "cohort": {"size": in_flight},
             "budget": {"attempts": _BUDGET},
         }
-        if not self.reflecting:
-            config["cohort"]["memory"] = 0
-            config["controller"]["questions"] = False
         return [*UNRUT, "run", _write_task(folder, config) / "config.yaml", "--out", folder / "run"]
 
     def kind_of(self, command_line: str) -> str:
@@ -77,6 +69,7 @@ class OpenEvolve:
         config = {
             "max_iterations": _BUDGET,
             "diff_based_evolution": False,
+            "max_code_length": 100_000,
             "llm": {"api_base": url, "api_key": "none", "models": [{"name": "speed"}]},
             "prompt": {"system_message": speed_task.PROMPT},
             "database": {"embedding_api_base": url},
