@@ -14,7 +14,11 @@ PROGRAMS = {
     "python": """
 def f(AA, *, BB=2):
     def inner(CC):
-        return CC.size + BB
+        nonlocal BB
+        try:
+            BB = CC.size + BB
+        except OSError as AA:
+            return AA
     with open("log") as CC:
         return [inner(BB) for BB in sorted(AA, key=lambda CC: -CC)], f"{CC!r}"
 """,
@@ -67,6 +71,13 @@ def test_docstrings_quotes_brackets_and_trailing_commas_are_layout_in_python():
         ("python", "def f(x):\n  g = lambda @@: @@\n  return @@(x)", "min", "max"),
         ("python", "def f():\n  @@ = 1\n  class A:\n    @@ = 2\n  return A", "a", "b"),
         ("python", "class A:\n  def @@(self): pass", "a", "b"),
+        ("python", "def f(x):\n  g([(@@ := y) for y in x])\n  return a", "a", "b"),
+        ("python", "def f():\n  a = 1\n  def g():\n    nonlocal a\n    @@ = 2\n  return g, a", "a", "b"),
+        ("python", "def f():\n  import @@.path\n  @@ = @@.path", "os", "sys"),
+        ("python", "def f(x):\n  match x:\n    case [a]: pass\n  @@ = @@ + 1", "a", "b"),
+        ("python", "def f(@@: @@): pass", "int", "str"),
+        ("python", "def f(@@x): pass", "*", "**"),
+        ("python", "def f(x): return @@", "1", "1.0"),
         ("python", "def f(@@): return eval('a')", "a", "b"),
         ("python", "def f(@@): return f'{@@=}'", "a", "b"),
         ("python", "def f(x): return f'{x:@@}'", ".2f", ".3f"),

@@ -1,7 +1,6 @@
 """The journal: one SQLite file of append-only events and content-addressed texts. It is a run's only state."""
 
 import base64
-import gc
 import hashlib
 import json
 import math
@@ -20,6 +19,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from unrut.core.errors import UnrutError
 from unrut.core.events import Evaluated, Event, Observed, Prompted, Replied, RunStarted
+from unrut.core.machine import collections_paused
 from unrut.core.records import Position
 from unrut.core.state.run import RunState
 
@@ -236,16 +236,11 @@ class Journal:
 
     @contextmanager
     def folding(self) -> Iterator[None]:
-        """Collections would only walk, again and again, the many records that are being made to stay."""
-        was_enabled = gc.isenabled()
-        gc.disable()
         try:
-            yield
+            with collections_paused():
+                yield
         except KeyError as error:
             raise UnrutError(f"{self.path} is damaged: the events of {error} are missing.") from None
-        finally:
-            if was_enabled:
-                gc.enable()
 
     def last_launch(self) -> dict[str, Any]:
         """How the latest driver began, as it is stored, with whatever this release does not know."""

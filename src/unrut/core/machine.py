@@ -1,12 +1,13 @@
 """What this machine has to offer a process."""
 
+import gc
 import math
 import os
 import re
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 
@@ -44,6 +45,18 @@ def raise_open_files(needed: int) -> float:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (int(wanted), limits[1]))
                 return wanted
     return soft
+
+
+@contextmanager
+def collections_paused() -> Iterator[None]:
+    """While many objects are made to stay. The garbage collector would only walk them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def network_disk(path: Path) -> str | None:

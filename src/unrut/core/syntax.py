@@ -95,6 +95,32 @@ def _try_python(text: str, _: str) -> None:
         ast.parse(text)
 
 
+def without_remarks(text: str, language: str) -> str | None:
+    """With no comments and no docstrings. None for an unknown language, or at a huge cost."""
+    if (root := parse(text, language)) and not root.has_error:  # This takes a fifth of the time of the lexer.
+        return b"".join(_around_remarks(root, text.encode(errors="replace"))).decode()
+    if (tokens := lex(text, language)) is None:
+        return None
+    return "".join("\n" * value.endswith("\n") if _is_remark(kind) else value for kind, value in tokens)
+
+
+def _around_remarks(root: Node, source: bytes) -> Iterator[bytes]:
+    start, previous = 0, ""
+    for node, _, _ in walk(root):
+        kind = node.type
+        is_docstring = kind == "string" and previous == "expression_statement" and not node.next_sibling
+        if (is_docstring or kind.endswith("comment")) and node.start_byte >= start:
+            yield source[start : node.start_byte]
+            start = node.end_byte - (source[node.end_byte - 1] == ord("\n"))
+        previous = kind
+    yield source[start:]
+
+
+def _is_remark(token: str) -> bool:
+    """To Pygments, C's `#include` is a comment too."""
+    return token.endswith("String.Doc") or (token.startswith("Token.Comment") and "Preproc" not in token)
+
+
 def lex(text: str, language: str) -> list[tuple[str, str]] | None:
     """Each token's kind, as Pygments names it, and its text. None for an unknown language, or at a huge cost."""
     return _tokens(text, language) if is_affordable(_tokens, text, language) else None

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from unrut.core.patch import own_code, patch_in, readable
 from unrut.core.records import Artifact
-from unrut.core.syntax import MOST_READ, language_for, lex
+from unrut.core.syntax import MOST_READ, language_for, without_remarks
 from unrut.core.task import Task
 from unrut.core.text import clip, within
 from unrut.models.parsing.blocks import editable_part
@@ -66,12 +66,6 @@ class Changes:
 
     def _stripped(self, text: str, path: str) -> str:
         language = language_for(path, self._task.language)
-        if language in NOT_CODE or (tokens := lex(text, language)) is None:
+        if language in NOT_CODE or (code := without_remarks(text, language)) is None:
             return text.strip()
-        code = "".join("\n" * value.endswith("\n") if _is_remark(kind) else value for kind, value in tokens)
         return "\n".join(line.rstrip() for line in code.splitlines() if line.strip())
-
-
-def _is_remark(token: str) -> bool:
-    """To Pygments, C's `#include` is a comment too."""
-    return token.endswith("String.Doc") or (token.startswith("Token.Comment") and "Preproc" not in token)

@@ -158,6 +158,11 @@ class Instrument:
     def embed(self, attempts: Sequence[Attempt]) -> list[Embedding]:
         return self._embed([self._as_read(None if it.id in self.unreadable else it.artifact) for it in attempts])
 
+    def keep_at_most(self, embeddings: int) -> None:
+        """Forget those that have gone unused for longest."""
+        while len(self._cache) > embeddings:
+            self._cache.popitem(last=False)
+
     def embed_nothing(self) -> None:
         """Try the embedder on an artifact that cannot offend it."""
         self.embedder.embed([{self.task.main_file: ""}])
@@ -285,8 +290,7 @@ class Instrument:
         embeddings = [self._cache[key] for key in keys]
         for key in keys:
             self._cache.move_to_end(key)
-        while len(self._cache) > _CACHED_EMBEDDINGS:
-            self._cache.popitem(last=False)
+        self.keep_at_most(_CACHED_EMBEDDINGS)
         return embeddings
 
 

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from unrut.core.config import ModelConfig
@@ -69,11 +70,13 @@ async def _sent_whole(stream: Any, endpoint: Endpoint) -> Any:
 
 async def _receive(stream: Any, endpoint: Endpoint) -> _Received:
     failure, events = None, getattr(stream.completion_stream, "streaming_response", None)
+    # What LiteLLM does after the last chunk only serves callbacks, and takes as long as all that came before.
+    if is_unobserved := not _has_callbacks():
+        stream._async_build_complete_streaming_response = partial(asyncio.sleep, 0)
     try:
         async with aclosing(stream):
             async for _ in stream:  # It keeps the chunks, with the provider's counts still in them.
-                # All is in. What follows only serves callbacks, and takes as long as the whole call so far.
-                if stream.sent_stream_usage and not _has_callbacks():
+                if stream.sent_stream_usage and is_unobserved:
                     break
     except Exception as error:  # noqa: BLE001 - LiteLLM's errors have no common base
         failure = error

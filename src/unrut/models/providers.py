@@ -13,6 +13,7 @@ from typing import Any, Self
 from unrut.core.config import ModelConfig
 from unrut.core.config.params import filled_in, secret_variables_in, variables_in
 from unrut.core.errors import ConfigError
+from unrut.core.machine import collections_paused
 from unrut.models.errors import ProviderError
 
 _SETTINGS = {
@@ -46,7 +47,8 @@ def load_litellm() -> ModuleType:
     Call this before any other import from `litellm`. The first call takes seconds.
     """
     os.environ.update(_SETTINGS)
-    import litellm
+    with collections_paused():
+        import litellm
 
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True

@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 _QUESTIONS_PER_READING = 2
 """More would keep the lineages waiting. The closing reading has no such limit."""
+_EMBEDDINGS_KEPT = 1_000
+"""Beside those of the categories and of the latest attempts: the referee's examples, and the anchors of small edits."""
 
 
 class _Broke(UnrutError):
@@ -69,9 +71,15 @@ class Reader:
     async def _consult_the_referee(self, request: ReadingRequest) -> None:
         asked = 0
         with suppress(Denied, Interrupted):
-            while (request.closing or asked < _QUESTIONS_PER_READING) and (question := await self._question(request)):
+            while (request.closing or self._has_time(asked)) and (question := await self._question(request)):
                 await self._ask(question)
                 asked += 1
+
+    def _has_time(self, asked: int) -> bool:
+        """For another question. No attempt begins once too many are unread, so half of that is as far as it goes."""
+        config = self._state.config
+        is_pressed = 2 * self._search.unread >= config.controller.patience * config.cohort.size
+        return asked < (1 if is_pressed else _QUESTIONS_PER_READING)
 
     async def _question(self, request: ReadingRequest) -> Question | None:
         """The one that was open when the run stopped, or else a new one if there is room for it, recorded as asked."""
@@ -155,7 +163,9 @@ def read_unrefereed(request: ReadingRequest, instrument: Instrument) -> tuple[Me
 
 
 def _measure(request: ReadingRequest, instrument: Instrument) -> Measured:
-    survey = instrument.read(request.cohort, request.unread, request.search.taxonomy)
+    known = request.search.taxonomy
+    survey = instrument.read(request.cohort, request.unread, known)
+    instrument.keep_at_most(_EMBEDDINGS_KEPT + len(known.categories) + 3 * len(request.by_priority))
     return request.measured(survey.spread, survey.findings)
 
 

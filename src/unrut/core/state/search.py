@@ -103,6 +103,8 @@ class Search:
     refinements: Refinements = field(default_factory=Refinements)
     copies: set[str] = field(default_factory=set)
     """The attempts whose artifact was a starting program, or one that their epoch already had."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """One copy of each file's text. Most files are as an earlier attempt left them, but each arrives as a new string."""
     taxonomy: Taxonomy = field(default_factory=Taxonomy)
     readings: list[Reading] = field(default_factory=list)
     reading: Reading | None = None
@@ -348,6 +350,8 @@ class Search:
 
     def _admit(self, attempt: Attempt) -> None:
         self.by_id[attempt.id] = attempt
+        for files in filter(None, (attempt.artifact, attempt.workspace)):
+            files.update({path: self.texts.setdefault(text, text) for path, text in files.items()})
         if attempt.fingerprint in self.epoch.fingerprints:
             self.copies.add(attempt.id)
         elif attempt.fingerprint and attempt.position.epoch == self.epoch.number:

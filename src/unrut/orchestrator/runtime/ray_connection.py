@@ -32,8 +32,13 @@ QUIET = {
     "RAY_GRAFANA_HOST": "DISABLED",
 }
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, this pins Linux to loopback too.
-# Ray would start its workers at a low priority, and here they are the work.
-_EMBEDDED = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN, "RAY_worker_niceness": "0"}
+_EMBEDDED = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": _TOKEN,
+    "RAY_worker_niceness": "0",  # Ray would start its workers at a low priority, and here they are the work.
+    "RAY_enable_worker_prestart": "0",  # Those that it starts ahead lack the runtime_env, and would never be used.
+    "RAY_prestart_worker_first_driver": "0",
+}
 OWN_CODE = str(files("unrut"))
 """It travels to a cluster with each run, so the nodes need only unrut's dependencies."""
 _SECONDS_TO_ANSWER = 10

@@ -35,6 +35,8 @@ _SECONDS_BETWEEN_LOOKS = 2
 _SECONDS_WITHOUT_A_NODE = 300
 _SECONDS_TO_CLOSE = 5
 _MOST_FAILED_STARTS = 3
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+"""More than a program's syntax tree has, so that most trees are gone before the garbage collector looks."""
 
 
 class _WorkerActor(Worker):
@@ -54,6 +56,7 @@ class _WorkerActor(Worker):
         share_turns(ray_calls.node_folder(), one_at_a_time=bool(spec.config.evaluator.resources))
         isolation = await self.start(spec, local, run_folder, cpus=cpus)
         gc.freeze()  # LiteLLM's many objects would otherwise be walked by every collection.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         return isolation, notes
 
 
@@ -146,7 +149,9 @@ class RayPool:
         present = Counter(member.node for member in self._members)
         in_use_first = dict(sorted(self._usable.items(), key=lambda item: not present[item[0]]))
         for node, wanted in workers_by_node(self._config, in_use_first).items():
-            self._members += [self._new_member(node) for _ in range(wanted - present[node])]
+            # Alone, a node's first worker is ready sooner, and it can use all of the node's cores for evaluations.
+            has_begun = self._config.evaluator.resources or any(it.is_ready for it in self._members if it.node == node)
+            self._members += [self._new_member(node) for _ in range((wanted if has_begun else 1) - present[node])]
 
     def _new_member(self, node: str) -> _Member:
         custom = dict(request_of(self._config))

@@ -1,24 +1,13 @@
-"""Recognises an artifact that was seen before, apart from comments, docstrings, layout and local names.
-
-A false match would deny a new artifact its evaluation, while a miss costs only one evaluation. So wherever there is
-doubt, a difference counts.
-"""
+"""A program in a language that tree-sitter has a grammar for, as tokens with numbers for its local names."""
 
 from __future__ import annotations
 
-import ast
-import hashlib
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from unrut.core.languages import canonical
-from unrut.core.patch import file_changes
-from unrut.core.records import Artifact
-from unrut.core.syntax import COMPREHENSIONS, FUNCTIONS, MOST_CHECKED, language_for, parse, parse_python, text_of, walk
-from unrut.core.text import unix_lines, whole_within
+from unrut.core.syntax import FUNCTIONS, parse, text_of, walk
 
 if TYPE_CHECKING:
     from unrut.core.syntax import Node
@@ -28,14 +17,6 @@ _PARAMETERS = {(function, field) for function in FUNCTIONS for field in ("parame
     ("function_declarator", "parameters"),
     ("abstract_function_declarator", "parameters"),
     ("method_declaration", "receiver"),
-}
-_PYTHON_DECLARATIONS = {
-    ("assignment", "left"),
-    ("for_statement", "left"),
-    ("for_in_clause", "left"),
-    ("named_expression", "name"),
-    ("as_pattern", "alias"),
-    ("function_definition", "name"),
 }
 _DECLARATIONS = {
     ("declaration", "declarator"),
@@ -60,10 +41,7 @@ _MEMBERS = {("method_invocation", "name"), ("method_declaration", "name"), ("mac
 # Any word in one of these may reach a variable by its name, which then has to stay.
 _BY_NAME = frozenset(
     {
-        "format_specifier",
-        "global_statement",
         "import_statement",
-        "import_from_statement",
         "preproc_arg",
         "shorthand_property_identifier",
         "shorthand_property_identifier_pattern",
@@ -71,64 +49,18 @@ _BY_NAME = frozenset(
         "shorthand_field_identifier",
     }
 )
-_CLASSES = frozenset({"class_definition", "class_body", "field_declaration_list"})
+_CLASSES = frozenset({"class_body", "field_declaration_list"})
 _LISTS = frozenset({"arguments", "argument_list", "parameters", "formal_parameters", "parameter_list", "object"})
-_REFLECTION = re.compile(r"\b(eval|exec|locals|vars)\s*\(")
 _WORD = re.compile(r"\w+")
 _RUST_PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 
 
-def fingerprint(artifact: Artifact, language: str, *, exact: bool = False) -> str:
-    """A digest that is equal for duplicates. Literals, top-level names, members and library calls count as changes.
-
-    If it is `exact`, so does everything else. In a file that is too long to be parsed, comments and names count too.
-    """
-    checked = whole_within(artifact, MOST_CHECKED)
-    languages = {path: language_for(path, canonical(language)) for path in checked}
-    files = [
-        (path, [text] if exact else _essence(unix_lines(text), languages.get(path, "")))
-        for path, text in sorted(artifact.items())
-    ]
-    return hashlib.sha256(json.dumps(files).encode()).hexdigest()
-
-
-def fingerprint_of_patch(patch: str, before: Mapping[str, str], after: Mapping[str, str]) -> str:
-    """The same for a change to a repository. A file whose comments alone have changed counts as unchanged."""
-    parts: list[object] = []
-    changes = file_changes(patch)
-    edited = [it.path for it in changes if it.only_edits_lines and it.path in after and "\0" not in after[it.path]]
-    checked = whole_within({path: max(before[path], after[path], key=len) for path in edited}, MOST_CHECKED)
-    for change in changes:
-        if change.path not in checked:
-            parts.append(change)
-            continue
-        old, new = (_essence(files[change.path], language_for(change.path, "")) for files in (before, after))
-        parts += [(change.path, new)] * (new != old)
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-
-def _essence(text: str, language: str) -> str | list[str]:
-    source = _plain_python(text) if language == "python" else text
-    root = None if source is None else parse(source, language)
-    if root is not None and not root.has_error:
-        return list(_tokens(root, {} if _REFLECTION.search(text) else _local_names(root, language)))
-    if language == "text":
-        return re.sub(r"\n{3,}", "\n\n", "\n".join(" ".join(line.split()) for line in text.strip().split("\n")))
-    return "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")
-
-
-def _plain_python(text: str) -> str | None:
-    """Python as its own parser writes it, with no docstrings. Unlike tree-sitter, that notices bad indentation."""
-    try:
-        if (tree := parse_python(text)) is None:
-            return None
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
-                body = node.body[1:] if ast.get_docstring(node, clean=False) is not None else node.body
-                node.body = body or [ast.Pass()]
-        return ast.unparse(tree)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+def tokens(text: str, language: str, renames: bool) -> list[str] | None:
+    """None if it cannot be parsed."""
+    root = parse(text, language)
+    if root is None or root.has_error:
         return None
+    return list(_tokens(root, _local_names(root, language) if renames else {}))
 
 
 def _tokens(root: Node, local: dict[int, int]) -> Iterator[str]:
@@ -154,7 +86,7 @@ def _tokens(root: Node, local: dict[int, int]) -> Iterator[str]:
 
 def _is_literal(node: Node) -> bool:
     """The children of these do not cover all of their text."""
-    return node.type.endswith(("string_literal", "string_content", "char_literal", "format_specifier"))
+    return node.type.endswith(("string_literal", "string_content", "char_literal"))
 
 
 class _Place(NamedTuple):
@@ -164,7 +96,7 @@ class _Place(NamedTuple):
     unit: int | None = None
     """Where the outermost function starts."""
     scope: Node | None = None
-    """The innermost function or comprehension. None at the top level and in a class."""
+    """The innermost function. None at the top level and in a class."""
     block: Node | None = None
     declares: tuple[range, ...] | None = None
     """In a declaration: the bytes in which its names hold. None of them, if they are not local."""
@@ -179,9 +111,7 @@ def _local_names(root: Node, language: str) -> dict[int, int]:
     uses: dict[tuple[int, str], list[int]] = defaultdict(list)
     holds: dict[tuple[int, str], list[range]] = defaultdict(list)
     members: set[tuple[int, str]] = set()
-    parameters: set[tuple[int, str]] = set()
     pinned: set[str] = set()
-    keywords: set[str] = set()
     path: list[_Place] = []
     kind = ""
     for node, field, depth in walk(root):
@@ -192,20 +122,15 @@ def _local_names(root: Node, language: str) -> dict[int, int]:
         pinned.update(_reached_by_name(node, role, language))
         # The grammar takes the `n` of C++'s `vector<int> v(n);` for a type.
         is_name = kind == "identifier" or (kind == "type_identifier" and language == "cpp")
-        if role == ("keyword_argument", "name"):
-            keywords.add(text_of(node))
-        elif is_name and place.unit is not None and previous not in (".", "::") and role not in _MEMBERS:
+        if is_name and place.unit is not None and previous not in (".", "::") and role not in _MEMBERS:
             key = (place.unit, text_of(node))
             uses[key].append(node.start_byte)
             # In a pattern of Rust, a capital marks a constant or a variant.
             if place.declares and not (language == "rust" and key[1][:1].isupper()):
                 holds[key] += [*place.declares, _span(node)]
-                if "parameter" in role[0]:
-                    parameters.add(key)
             elif place.declares is not None:
                 members.add(key)
 
-    members.update(key for key in parameters if key[1] in keywords)
     numbers: dict[int, int] = {}
     for key, starts in uses.items():
         if key not in members and key[1] not in pinned and _covered(starts, holds[key]):
@@ -240,32 +165,20 @@ def _place(node: Node, field: str | None, path: list[_Place], language: str) -> 
     if role in _PARAMETERS and parent.declares is None:
         body = parent.scope.child_by_field_name("body") if parent.scope else None
         declares = (_span(body),) if body and node.end_byte <= body.start_byte else None
-    elif role in (_PYTHON_DECLARATIONS if language == "python" else _DECLARATIONS):
+    elif role in _DECLARATIONS:
         # A function's own name belongs to what lies around it.
         owner = path[-2] if role[0] in FUNCTIONS else parent
         if owner.scope is None or owner.block is None:
             declares = ()
-        elif language == "python":
-            declares = _python_reach(parent.node, owner.scope)
         else:
             declares = _reach(node, parent.node, owner.block, language)
     elif field not in _NOT_DECLARED and _PATTERN.search(role[0]):
         declares = parent.declares
 
-    if kind in FUNCTIONS or kind in COMPREHENSIONS:
+    if kind in FUNCTIONS:
         return _Place(node, node.start_byte if parent.unit is None else parent.unit, node, node)
     scope = None if kind in _CLASSES else parent.scope
     return _Place(node, parent.unit, scope, parent.block if _WRAPPER.search(kind) else node, declares)
-
-
-def _python_reach(declaration: Node, scope: Node) -> tuple[range, ...]:
-    if scope.type in FUNCTIONS:
-        return (_span(scope.child_by_field_name("body")),)
-    if declaration.type != "for_in_clause":
-        return ()
-    # A comprehension's first iterable is evaluated outside it.
-    outside = _span(scope.named_children[1].child_by_field_name("right"))
-    return range(scope.start_byte, outside.start), range(outside.stop, scope.end_byte)
 
 
 def _reach(target: Node, declaration: Node, block: Node, language: str) -> tuple[range, ...]:
