@@ -7,6 +7,7 @@ its anchor, if it is a small edit or a near copy; the referee's ruling; and clus
 import hashlib
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -114,9 +115,13 @@ class Instrument:
     def read(self, cohort: Sequence[Attempt], others: Sequence[Attempt] = (), known: Taxonomy | None = None) -> Survey:
         """Cluster `cohort`, and find categories for `others` too, which do not count in the spread."""
         known = known or Taxonomy()
-        # With the cores busy evaluating, BLAS threads mostly wait for each other, and make a reading ten times slower.
-        with self._threads.limit(limits=1, user_api="blas"):
+        with self.on_one_thread():
             return self._read(cohort, {attempt.id: attempt for attempt in (*cohort, *others)}, known)
+
+    def on_one_thread(self) -> AbstractContextManager[object]:
+        """With the cores busy evaluating, BLAS threads mostly wait for each other, and make it ten times slower."""
+        limit: AbstractContextManager[object] = self._threads.limit(limits=1, user_api="blas")
+        return limit
 
     def anchors(self, attempts: Iterable[Attempt], known: Taxonomy, levels: Levels) -> dict[str, str]:
         """For each attempt, and for the unruled ones of the recent past, the attempt whose category it shares.

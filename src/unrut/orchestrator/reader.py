@@ -128,7 +128,7 @@ class Reader:
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         def locked() -> T:
-            with self._one_at_a_time:
+            with self._one_at_a_time, self._instrument.on_one_thread():
                 return _guarded(work)
 
         return await asyncio.to_thread(locked)
