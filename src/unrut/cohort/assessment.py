@@ -1,7 +1,10 @@
 """From what an actor produced to an attempt with its verdict: check it, mend it if need be, and score it."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from unrut.cohort.asking import consult, with_source
 from unrut.cohort.brief import Brief, Draft, Exhibit
@@ -14,11 +17,20 @@ from unrut.core.languages import language_of
 from unrut.core.patch import patch_in
 from unrut.core.records import Artifact, Attempt, Verdict
 from unrut.core.task import Task
+from unrut.core.trial import LONG, is_doubtful
 from unrut.models.errors import ContextOverflow, Refused
 from unrut.repository.store import BadChange, Store
 
+T = TypeVar("T")
+
 _MOST_ADDED = 2_000_000
 """The characters of code that an artifact may add to its starting files. Data is bounded by `actor.workspace_mb`."""
+
+
+async def parsing(files: Artifact, work: Callable[[], T]) -> T:
+    """Do `work`, which parses `files`. Only if that may take long is it worth a thread, which costs as much again."""
+    is_quick = sum(map(len, files.values())) <= LONG and not any(map(is_doubtful, files.values()))
+    return work() if is_quick else await asyncio.to_thread(work)
 
 
 async def validate(brief: Brief, draft: Draft, context: AttemptContext) -> Draft:
@@ -30,7 +42,7 @@ async def validate(brief: Brief, draft: Draft, context: AttemptContext) -> Draft
     if excess := _excess(files, task):  # A repair would have to quote it all.
         return draft.but(artifact=None, workspace=None, verdict=Verdict(status="invalid", feedback=excess))
     # A grammar is no compiler. What it objects to earns a repair, and then the evaluator has the last word.
-    if repairs and (suspicion := await asyncio.to_thread(context.checks.suspicion, files, task)):
+    if repairs and (suspicion := await parsing(files, partial(context.checks.suspicion, files, task))):
         artifact, repairs = await _repair(brief, artifact, suspicion, context), repairs - 1
     while (fault := await fault_of(artifact, brief.task, context)) and repairs:
         artifact, repairs = await _repair(brief, artifact, fault, context), repairs - 1
@@ -45,7 +57,7 @@ async def fault_of(artifact: Artifact, task: Task, context: AttemptContext) -> s
     except BadChange as error:  # An earlier run's patch may be of another base.
         return str(error)
     files, task = _files(artifact, task, store)
-    fault = _excess(files, task) or await asyncio.to_thread(context.checks.fault, files, task)
+    fault = _excess(files, task) or await parsing(files, partial(context.checks.fault, files, task))
     return fault or await context.apply_rule(artifact)
 
 
@@ -85,7 +97,8 @@ async def assess(brief: Brief, draft: Draft, context: AttemptContext) -> Attempt
     rule = context.config.evaluator.duplicates
     mark = None
     if artifact and rule != "off":
-        mark = await asyncio.to_thread(_fingerprint, artifact, brief.task, context, exact=rule == "exact")
+        work = partial(_fingerprint, artifact, brief.task, context, exact=rule == "exact")
+        mark = await (asyncio.to_thread(work) if context.resources.store else parsing(artifact, work))
     if mark in brief.tried and not draft.verdict:
         verdict = _duplicate(brief.tried[mark], exact=rule == "exact")
     else:

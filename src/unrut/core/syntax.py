@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -75,8 +75,9 @@ def _tree(text: str, language: str) -> Node:
     return Parser(_grammar(language)).parse(text.encode(errors="replace")).root_node
 
 
+@lru_cache(maxsize=1)
 def parse_python(text: str) -> ast.Module | None:
-    """By Python's own parser, whose errors it raises. None at a huge cost."""
+    """By Python's own parser, whose errors it raises. None at a huge cost. The tree must not be changed."""
     if len(text) > MOST_CHECKED or (len(text) > LONG and not is_affordable(_try_python, text, "python")):
         return None
     # A lasting filter for this one name, since `catch_warnings` is not safe among threads.

@@ -31,10 +31,14 @@ Work = Callable[[str, str], object]
 
 def is_affordable(work: Work, text: str, language: str) -> bool:
     """Whether `work(text, language)` ends in modest time and memory. It must be a function of a module."""
-    is_doubtful = len(text) > LONG or (len(text) > _SHORT and _is_monotonous(text))
-    return not is_doubtful or _survives(work, text, language)
+    return not is_doubtful(text) or _survives(work, text, language)
 
 
+def is_doubtful(text: str) -> bool:
+    return len(text) > LONG or (len(text) > _SHORT and _is_monotonous(text))
+
+
+@lru_cache(maxsize=16)
 def _is_monotonous(text: str) -> bool:
     shape = _WORD.sub("a", text).encode(errors="replace")
     stretches = (shape[end - _STRETCH : end] for end in range(len(shape), _STRETCH - 1, -_STRETCH))

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from typing import TypeVar
 
 from unrut.cohort import referee
+from unrut.cohort.assessment import parsing
 from unrut.cohort.brief import Brief
 from unrut.cohort.ledger import Denied, Interrupted
 from unrut.core.config import InstrumentConfig, Price
@@ -144,7 +145,7 @@ async def lay_groundwork(attempt: Attempt, brief: Brief, settings: InstrumentCon
         return None
     parent = brief.best.artifact if brief.best and brief.best_is_own else None  # A start has no category to pass on.
     with suppress(_Broke):  # The reading will meet the same error, and knows what to do.
-        return await asyncio.to_thread(_guarded, work)
+        return await parsing(attempt.artifact, partial(_guarded, work))
     return None
 
 

@@ -20,7 +20,7 @@ Order = tuple[str, Job[Any] | Answer | None]
 Reports = list[tuple[str, Report]]
 Exchange = Callable[[bytes, Sequence[Order]], Awaitable[Reports]]
 
-_GAP_PER_JOB, _LONGEST_GAP = 0.0005, 0.025
+_GAP_PER_JOB, _LONGEST_GAP = 0.001, 0.04
 """Seconds between two calls, in which steps gather."""
 _GIVEN_UP = "Its node has left the cluster, or it has died."
 

@@ -9,6 +9,7 @@ import inspect
 import json
 import os
 import pickle
+import pkgutil  # noqa: F401 - `runpy.run_path` would import it anew in every fork
 import shutil
 import signal
 import sys
