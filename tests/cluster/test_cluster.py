@@ -1,20 +1,13 @@
 """Runs on a real cluster of two nodes, through the command line."""
 
-import json
-import os
 import random
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import sys
-import tempfile
-import time
 import zipfile
 from contextlib import suppress
-from pathlib import Path
-from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -23,10 +16,10 @@ import yaml
 
 import unrut
 from tests import repositories
+from tests.cluster.local import cluster_of, free_port, processes_of, until
 from tests.cohorts import events, program
 from tests.scripted import Response, ScriptedServer
 from unrut.core.events import Steered
-from unrut.orchestrator.runtime.ray_connection import LOOPBACK, QUIET
 
 KEY = "sk-" + secrets.token_hex(12)
 EVALUATOR = """
@@ -38,46 +31,13 @@ def evaluate(path):
 """
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def until(condition):
-    deadline = time.monotonic() + 150
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return outcome
-
-
 @pytest.fixture(scope="module")
 def cluster():
-    folder, metrics, dashboard = tempfile.mkdtemp(prefix="ray-", dir="/tmp"), free_port(), free_port()
-    token = secrets.token_hex(16)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = {**os.environ, **QUIET, **LOOPBACK, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token, "PATH": path}
-    words = [sys.executable, Path(__file__).with_name("two_nodes.py"), folder, str(metrics), str(dashboard)]
-    with subprocess.Popen(words, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-
-        def tell(line):
-            print(line, file=process.stdin, flush=True)
-            assert process.stdout.readline() == "done\n"
-
-        started = []
-        yield SimpleNamespace(
-            started=started,
-            address=json.loads(process.stdout.readline())["address"],
-            jobs=f"http://127.0.0.1:{dashboard}",
-            metrics=f"http://127.0.0.1:{metrics}",
-            env=env | {"MY_KEY": KEY},
-            folder=Path(folder),
-            process=psutil.Process(process.pid),
-            tell=tell,
-        )
-        for command in started:
-            command.kill()
-    shutil.rmtree(folder, ignore_errors=True)
+    metrics, dashboard = free_port(), free_port()
+    with cluster_of("two_nodes.py", metrics, dashboard) as cluster:
+        cluster.jobs, cluster.metrics = (f"http://127.0.0.1:{port}" for port in (dashboard, metrics))
+        cluster.env["MY_KEY"] = KEY
+        yield cluster
 
 
 @pytest.fixture
@@ -132,10 +92,9 @@ def printed_so_far(process):
 def calling_workers(cluster, server):
     """The workers that hold a connection to the model's server, by the process id of their node."""
     port, found = int(server.url.split(":")[2].partition("/")[0]), {}
-    for process in cluster.process.children(recursive=True):
+    for process in processes_of(cluster, "_WorkerActor"):
         with suppress(psutil.Error):
-            connections = process.net_connections() if "_WorkerActor" in "".join(process.cmdline()) else ()
-            if any(it.raddr and it.raddr.port == port for it in connections):
+            if any(it.raddr and it.raddr.port == port for it in process.net_connections()):
                 found[process.ppid()] = process
     return found
 

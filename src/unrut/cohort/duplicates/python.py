@@ -97,7 +97,9 @@ class _Writer:
                 first, *others = node.generators
                 self.write(first.iter, scope)  # It alone is evaluated outside.
                 made = [getattr(node, name) for name in node._fields if name != "generators"]
-                self.write([first.is_async, first.target, first.ifs, others, made], _Scope(scope, is_comprehension=True))
+                self.write(
+                    [first.is_async, first.target, first.ifs, others, made], _Scope(scope, is_comprehension=True)
+                )
             case ast.NamedExpr():
                 self.write(node.value, scope)
                 while scope.is_comprehension and scope.outer:

@@ -104,7 +104,7 @@ class Search:
     copies: set[str] = field(default_factory=set)
     """The attempts whose artifact was a starting program, or one that their epoch already had."""
     texts: dict[str, str] = field(default_factory=dict)
-    """One copy of each file's text. Most files are as an earlier attempt left them, but each arrives as a new string."""
+    """One copy of each file's text. Most are as an earlier attempt left them, but each arrives as a new string."""
     taxonomy: Taxonomy = field(default_factory=Taxonomy)
     readings: list[Reading] = field(default_factory=list)
     reading: Reading | None = None

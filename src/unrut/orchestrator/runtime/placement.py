@@ -83,6 +83,13 @@ def evaluations_at_once(config: Config, cpus: float) -> int:
     return config.evaluator.parallel or max(1, _fitting({"CPU": each}, {"CPU": cpus}))
 
 
+def room_by_node(config: Config, nodes: Mapping[str, Resources]) -> dict[str, int]:
+    """The evaluations at once on each node that can take a worker."""
+    room = {node: fitting for node, has in nodes.items() if (fitting := _fitting(request_of(config), has))}
+    most = {node: evaluations_at_once(config, nodes[node]["CPU"]) for node in room}
+    return {node: min(room[node], most[node]) for node in room} if config.evaluator.resources else most
+
+
 def refuse_the_impossible(config: Config, nodes: Mapping[str, Resources]) -> None:
     """Ray would wait for ever, in silence."""
     if not workers_by_node(config, nodes):

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import logging
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,46 @@ def nodes() -> dict[str, Resources]:
     import ray
 
     return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}  # type: ignore[no-untyped-call]
+
+
+def can_grow() -> bool:
+    """Ray does not say whether it has an autoscaler. But `ray up` and KubeRay put each node in a group."""
+    import ray
+
+    return any("ray.io/node-group" in node["Labels"] for node in ray.nodes())  # type: ignore[no-untyped-call]
+
+
+def needing(resources: Resources) -> dict[str, Any]:
+    """As options of an actor or a task."""
+    custom = dict(resources)
+    usual = {"num_cpus": custom.pop("CPU"), "num_gpus": custom.pop("GPU", 0), "memory": custom.pop("memory", None)}
+    return {**usual, "resources": custom}
+
+
+class Demand:
+    """Tasks that do nothing, and that no present node may run. The autoscaler adds nodes for them.
+
+    Ray's `request_resources` would replace what other programs have asked for, and outlive a driver that is killed.
+    """
+
+    def __init__(self, unit: Resources) -> None:
+        import ray
+
+        self._task = ray.remote(**needing(unit), max_retries=0)(lambda: None)
+        self._waiting: list[Any] = []
+        self._selector: dict[str, str] = {}
+
+    def ask_for(self, units: int, present: Collection[str] = ()) -> None:
+        """In place of what was asked for before."""
+        import ray
+
+        selector = {"ray.io/node-id": f"!in({','.join(sorted(present))})"}
+        kept = units if selector == self._selector else 0
+        for task in self._waiting[kept:]:
+            ray.cancel(task)
+        self._waiting, self._selector = self._waiting[:kept], selector
+        while len(self._waiting) < units:
+            self._waiting.append(self._task.options(label_selector=selector).remote())
 
 
 def node_folder() -> Path:
