@@ -18,6 +18,7 @@ from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, c
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from unrut.core.errors import ConfigError, UnrutError
 from unrut.orchestrator.runtime.sharing import Shared
@@ -38,7 +39,12 @@ _EMBEDDED = {
     "RAY_worker_niceness": "0",  # Ray would start its workers at a low priority, and here they are the work.
     "RAY_enable_worker_prestart": "0",  # Those that it starts ahead lack the runtime_env, and would never be used.
     "RAY_prestart_worker_first_driver": "0",
+    # The node's first try to reach its own object store comes too early, and it would wait a second for the next.
+    "RAY_raylet_client_connect_timeout_milliseconds": "20",
+    "RAY_raylet_client_num_connect_attempts": "500",
 }
+_NEEDLESS = ("start_api_server", "start_monitor", "start_log_monitor")
+"""A run's own Ray has no dashboard, never scales and relays no logs. `ray.init` has no options that leave these out."""
 OWN_CODE = str(files("unrut"))
 """It travels to a cluster with each run, so the nodes need only unrut's dependencies."""
 _SECONDS_TO_ANSWER = 10
@@ -167,12 +173,12 @@ def embedded_ray() -> Iterator[None]:
 
 @contextmanager
 def _starting_apart(folder: Path) -> Iterator[list[int]]:
-    """Give the processes that Ray starts this HOME and sessions of their own, and note their ids.
+    """Start only the processes that a run needs, give them this HOME and sessions of their own, and note their ids.
 
     HOME is not set in `os.environ`, where it would redirect every `~` of the program's other threads and runs. In the
     driver's session, a signal to its whole group would end the workers while they wait for paid replies.
     """
-    from ray._private import services
+    from ray._private import node, services
 
     popen, pids = services.ConsolePopen, []
 
@@ -181,11 +187,11 @@ def _starting_apart(folder: Path) -> Iterator[list[int]]:
         pids.append(process.pid)
         return process
 
-    vars(services)["ConsolePopen"] = start
-    try:
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(services, "ConsolePopen", start))
+        for name in _NEEDLESS:
+            stack.enter_context(patch.object(node.Node, name, create=True))
         yield pids
-    finally:
-        vars(services)["ConsolePopen"] = popen
 
 
 @contextmanager
