@@ -1,7 +1,7 @@
 """The moves that are open to a lineage, and what each builds on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from unrut.core.config import Config
@@ -39,9 +39,10 @@ class Option(NamedTuple):
             member=member,
         )
 
-    def base(self, search: Search) -> float:
+    def base(self, level: Callable[[float | None], float]) -> float:
         """The merit that it has to beat."""
-        return max((search.task.level(it.score) for it in (self.lineage.best, *self.shown) if it), default=-math.inf)
+        own = level(self.lineage.best.score) if self.lineage.best else -math.inf
+        return max(own, *(level(it.score) for it in self.shown)) if self.shown else own
 
 
 def usual_option(search: Search, lineage: Lineage, config: Config) -> Option:

@@ -4,6 +4,7 @@ Every amount is a difference of merits, and is only ever set against another one
 of the score do not matter. The constants were chosen on made-up agents (`benchmarks/spending_agents.py`).
 """
 
+import functools
 import math
 import sys
 from collections import Counter
@@ -119,9 +120,11 @@ class Prospects:
 
     def _bases(self, options: list[Option]) -> list[float]:
         """The merit that each has to beat. With no score yet, it counts as the worst that there is."""
-        bases = [option.base(self._search) for option in options]
+        level = functools.cache(self._search.task.level)  # A lineage's options share their base, and many tie.
+        bases = [option.base(level) for option in options]
         known = [base for base in bases if base > -math.inf] + [it.merit for it in self._samples.ranked[-1:]]
-        return [max(base, min(known, default=0)) for base in bases]
+        worst = min(known, default=0)
+        return [max(base, worst) for base in bases]
 
     def _spacing(self, bases: list[float]) -> float:
         """How far a record among the samples tends to lie above the last one, or 0 if all scores are equal.
