@@ -32,7 +32,6 @@ MOST_BYTES = 64_000_000
 MOST_ENTRIES = 10_000
 
 _NAMED_IN_A_WARNING = 5
-# Only these are loaded ahead for tests, since pytest must be the first to import any of its plugins.
 _SLOW_TO_IMPORT = ("numpy", "scipy", "pandas", "sklearn", "sympy", "torch")
 
 

@@ -21,7 +21,8 @@ _UNSOLVED = "The task is not solved yet. Look for inputs that it handles wrongly
 
 @asynccontextmanager
 async def open_tests(bundle: Bundle, cases: Cases, limits: SandboxLimits) -> AsyncIterator[Evaluator]:
-    entry = {"tests": bundle.candidate, "imports": bundle.imports}
+    needs_pytest = any(tests.is_pytest for tests in (cases.public, cases.hidden) if tests)
+    entry = {"tests": bundle.candidate, "imports": bundle.imports, "pytest": needs_pytest}
     program = Program("The test runner", entry, _without_hidden(bundle, limits).unpack)
     async with open_sandbox(program, limits) as sandbox:
         evaluator = _TestsEvaluator(sandbox, cases, bundle)

@@ -22,6 +22,13 @@ def loaded() -> list[str]:
     return [name for name, file in files.items() if isinstance(file, str) and file.startswith(folders)]
 
 
+def pytest_plugins() -> list[str]:
+    from importlib.metadata import distributions
+
+    entries = (entry for package in distributions() for entry in package.entry_points)
+    return [entry.module for entry in entries if entry.group == "pytest11"]
+
+
 def preload(names: Iterable[str]) -> Freshness:
     """Import those that are installed. Each fork must `restore` what this returns."""
     folders = _folders()

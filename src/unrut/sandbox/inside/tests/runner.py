@@ -51,7 +51,8 @@ def load(settings: dict[str, Any]) -> Loaded:
     """`tests` names the candidate's files, the main one first, and `imports` the libraries to load for them."""
     original = Path.cwd()
     (original / _PLACEHOLDER).touch()
-    freshness = libraries.preload(settings["imports"])
+    plugins = libraries.pytest_plugins() if settings["pytest"] else []
+    freshness = libraries.preload([*settings["imports"], *plugins])
     return Loaded(partial(_start, settings["tests"], original, freshness), partner="self")
 
 

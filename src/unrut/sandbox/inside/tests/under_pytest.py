@@ -16,7 +16,8 @@ from _pytest.assertion.rewrite import rewrite_asserts
 from ..answers import CandidateTraceback
 from .proxies import is_proxy
 
-_OPTIONS = ("-qq", "--tb=short", "--no-summary", "--capture=sys", "-p", "no:cacheprovider")
+# The tests' asserts are rewritten below. Pytest would do that to every package with a plugin too, in each evaluation.
+_OPTIONS = ("-qq", "--tb=short", "--no-summary", "--capture=sys", "--assert=plain", "-p", "no:cacheprovider")
 _EXCUSES = (pytest.skip.Exception, pytest.xfail.Exception, SkipTest)
 
 
