@@ -42,3 +42,8 @@ def test_a_planned_run_on_ray_and_its_check_need_no_torch_and_none_of_the_dashbo
     result = unrut.load(tmp_path / "run")
     assert (len(result.attempts), len(result.readings) > 0) == (8, True)
     assert "near-duplicate: scan-again" in done.stderr
+
+    command = [sys.executable, "-m", "unrut", "watch", result.path]
+    refused = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    assert (refused.returncode, "needs the whole install" in refused.stderr) == (1, True)
+    assert "Traceback" not in refused.stderr

@@ -377,6 +377,9 @@ def main() -> None:
             app(prog_name="unrut")
         except KeyboardInterrupt:
             raise SystemExit(130) from None
+        except ModuleNotFoundError as error:
+            output.print_error(UnrutError(f"{error}. This needs the whole install: `pip install .` in unrut's clone."))
+            raise SystemExit(1) from None
         except UnrutError as error:
             output.print_error(error)
             raise SystemExit(2 if isinstance(error, ConfigError) else 1) from None
