@@ -4,6 +4,7 @@
     python benchmarks/speed.py rate uneven
     python benchmarks/speed.py rate wide
     python benchmarks/speed.py endurance
+    python benchmarks/speed.py start
     python benchmarks/speed.py evaluation
     python benchmarks/speed.py commands
 
@@ -22,7 +23,7 @@ from typing import Any
 import speed_commands
 import speed_endurance
 import speed_rate
-from speed_server import Latency
+from speed_server import Latency, serving
 from speed_tools import MOST_OPENEVOLVE_WORKERS, OpenEvolve, Tool, Unrut
 from speed_trial import TrialFailed, Window
 
@@ -56,9 +57,15 @@ def endurance(options: argparse.Namespace, folder: Path) -> None:
     late = Window(options.attempts - options.span, options.attempts)
     if early.first < 1 or early.last > late.first:
         sys.exit(f"The two windows, {early} and {late}, do not fit in the run one after the other. Lower --span.")
-    speed_endurance.measure(
-        early, late, in_flight=options.in_flight, resumes=options.resumes, folder=folder, timeout=options.timeout
-    )
+    with serving(Latency(0), options.programs) as server:
+        speed_endurance.measure(
+            early, late, server, options.in_flight, resumes=options.resumes, folder=folder, timeout=options.timeout
+        )
+
+
+def start(options: argparse.Namespace, folder: Path) -> None:
+    """The time from the command to the first request, beside the time to import LiteLLM."""
+    speed_commands.measure_start(options.repeats, folder, options.timeout)
 
 
 def evaluation(options: argparse.Namespace, folder: Path) -> None:
@@ -124,6 +131,10 @@ def _parser() -> argparse.ArgumentParser:
     option("--span", type=count, default=1_000, help="attempts in each window")
     option("--in-flight", type=count, default=64)
     option("--resumes", type=_at_least(0), default=3)
+    option("--programs", type=Path, metavar="FOLDER", help="as for `rate`")
+
+    option = row(start)
+    option("--repeats", type=count, default=3)
 
     option = row(evaluation)
     option("--repeats", type=_at_least(2), default=500)

@@ -97,6 +97,11 @@ def trying(tool: Tool, command: Command, server: Server, folder: Path, timeout: 
         yield Trial(tree, server, output, before, timeout)
 
 
+def seconds_to_start(tool: Tool, command: Command, server: Server, folder: Path, timeout: float) -> float:
+    with trying(tool, command, server, folder, timeout) as trial:
+        return trial.seconds_to_first_request()
+
+
 def total(by_kind: Mapping[str, float]) -> float:
     return sum(by_kind.values())
 
