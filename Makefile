@@ -7,8 +7,11 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 demo: .venv/installed
 	$(BIN)/unrut demo
 
+# Many tests wait for something, so there is a process more than there are cores. They start unrut's own processes, which
+# would compile it again each time where Python writes no bytecode.
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 6 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import itertools
 
 import pytest
@@ -9,6 +10,7 @@ from tests.scripted import ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(20_000)  # As in a worker. A full collection would walk all of LiteLLM and torch.
 
 
 @pytest.fixture

@@ -200,3 +200,17 @@ def test_the_problems_of_a_suite_share_the_referees_tenth(play, tmp_path):
 
     replies = [event for event in events(result) if isinstance(event, Replied)]
     assert 0 < sum(it.reply.usage.tokens for it in replies if it.position.role == "referee") <= result.usage.tokens / 10
+
+
+def test_a_slow_referee_gets_one_question_a_reading_while_the_lineages_wait_for_it(play):
+    quick = refereed(rotating, by_code)
+
+    def script(request):
+        return Response(quick(request), delay=2 * is_question(request))
+
+    result, _ = play(script, ALWAYS | {"cohort.size": 16, "controller.patience": 1, "cohort.memory": 0})
+
+    steps = "".join({"asked": "?", "measured": "|"}.get(event.kind, "") for event in events(result))
+    readings = steps.split("|")[:-2]  # The closing one has no limit.
+    assert len(readings) > 1
+    assert set(readings) <= {"?", ""}

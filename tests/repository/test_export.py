@@ -115,11 +115,11 @@ def test_what_cannot_be_exported_is_explained(run_of, play, repo, tmp_path):
 
 
 def test_the_template_finds_the_code_and_runs_as_it_is(tmp_path):
-    slow = "import time\n\n\ndef double(x):\n    time.sleep(1)\n    return 2 * x\n"
+    slow = "import time\n\n\ndef double(x):\n    time.sleep(0.2)\n    return 2 * x\n"
     test = "from slow import double\n\n\ndef test_it():\n    assert double(2) == 4\n"
     files = {"slow/__init__.py": slow, "slow/tests/test_it.py": test, "setup.py": "", "docs/conf.py": ""}
-    repo = commit(tmp_path / "my: project", files)
-    replies = iter([edit("", "2 * x", "3 * x"), edit("test_it.py", "== 4", "== 6"), edit("", "sleep(1)", "time()")])
+    repo = commit(tmp_path / "my: project", files | {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload"})
+    replies = iter([edit("", "2 * x", "3 * x"), edit("test_it.py", "== 4", "== 6"), edit("", "sleep(0.2)", "time()")])
 
     cli("init", task := repo / "faster", "--template", "repo")
     with ScriptedServer(reflecting(lambda _: next(replies))) as server:

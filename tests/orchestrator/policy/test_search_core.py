@@ -111,3 +111,14 @@ def test_a_run_that_has_ended_asks_for_nothing_but_its_last_reading():
     assert core.ask() is None
     assert core.ending.reason == "The target of 5 is reached."
     assert [(it.closing, it.after) for it in core.last_readings()] == [(True, 1)]
+
+
+def test_a_file_that_many_attempts_leave_as_it_was_is_held_once():
+    core, _ = new_core({})
+    for number, brief in enumerate(list(iter(core.ask, None))):
+        files = {"solution.py": f"x = {number}", "helper.py": " ".join(["y = 1"] * 9)}
+        core.tell(finished(brief, 1).but(attempt=finished(brief, 1).attempt.but(artifact=files)))
+
+    attempts = core.state.searches[""].attempts
+    assert len({it.artifact["solution.py"] for it in attempts}) == 4
+    assert len({id(it.artifact["helper.py"]) for it in attempts}) == 1

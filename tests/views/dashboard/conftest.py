@@ -22,6 +22,7 @@ from unrut.views.dashboard.report import write_report
 from unrut.views.dashboard.server import serving
 
 MARKUP = "<img src=x onerror='window.pwned=1'></script><script>window.pwned=1</script>"
+SERVER_GONE = re.compile("ERR_(CONNECTION|SOCKET_NOT_CONNECTED|EMPTY_RESPONSE|INCOMPLETE|CONTENT_LENGTH)")
 TEN_TIMES_AS_OFTEN = (
     "{ const wait = setTimeout; setTimeout = (act, time = 0, ...rest) => wait(act, time / 10, ...rest); }"
 )
@@ -51,7 +52,7 @@ def page(browser):
 
     page.route(re.compile(r"^(?!http://127\.0\.0\.1:|file:|data:|blob:)"), refuse)
     page.add_init_script(TEN_TIMES_AS_OFTEN)
-    page.on("console", lambda it: it.type == "error" and "ERR_CONNECTION" not in it.text and faults.append(it.text))
+    page.on("console", lambda it: it.type == "error" and not SERVER_GONE.search(it.text) and faults.append(it.text))
     page.on("pageerror", faults.append)
     yield page
     assert page.evaluate("[window.pwned, document.images.length]") == [None, 0]
