@@ -116,3 +116,15 @@ def test_the_leader_goes_on_gaining_last_digits():
     neglected = [it for it in searches if it.provenance[it.best.id].move == "fresh" and it.best in it.attempts[:-20]]
 
     assert len(neglected) <= 3
+
+
+def test_among_more_lineages_than_are_weighed_the_best_still_gets_its_slots():
+    def agent(brief, dice):
+        """Each sample beats those before it, and its refinements are slow, so that the lineages pile up."""
+        best, number = own_best(brief), int(brief.position.lineage[1:])
+        return Made(number, seconds=number) if best is None else Made(best + dice.random(), seconds=1_000)
+
+    run = Run(agent, {"cohort.size": 200, "budget.attempts": 5_000}).until(260)
+
+    assert len(run.search.live) > 128
+    assert run.search.live[run.search.best.position.lineage].begun > 15

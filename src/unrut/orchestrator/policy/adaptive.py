@@ -1,5 +1,6 @@
 """The adaptive policy: whenever a slot is free, it goes to the move that promises most for what it costs."""
 
+import heapq
 from collections import Counter
 from itertools import islice
 from random import Random
@@ -33,6 +34,8 @@ from unrut.orchestrator.policy.remedies import leave_the_polish, remedy, retire,
 
 _MOST_KEPT = 16
 """Idle lineages."""
+_MOST_WEIGHED = 64
+"""Lineages whose moves are weighed for one slot. To weigh all would make a large cohort's driver its limit."""
 _FEWEST_READ = 4
 _FRONT_SHARE = 0.3
 """Of the slots, for members of the front that the score alone would not choose."""
@@ -55,7 +58,7 @@ class Adaptive:
         lineages, names = _within_their_shares(state, search)
         if dealt := next((it for it in lineages if not it.begun), None):
             return [_begun(search, usual_option(search, dealt, config), config, prospects)]
-        options, weights = _open_moves(state, search, lineages, names)
+        options, weights = _open_moves(state, search, lineages, names, dice)
         if (members := _front_members(search, options, names)) and dice.random() < _FRONT_SHARE:
             member = dice.choice(members)
             if own := [it for it in options if it.lineage.best is member]:
@@ -156,7 +159,7 @@ def _within_their_shares(state: RunState, search: Search) -> tuple[list[Lineage]
 
 
 def _open_moves(
-    state: RunState, search: Search, lineages: list[Lineage], names: list[str]
+    state: RunState, search: Search, lineages: list[Lineage], names: list[str], dice: Random
 ) -> tuple[list[Option], dict[str, float]]:
     """What these lineages can do next, and the weights of those of these intents that can be sampled."""
     config, intents = state.config, intents_of(state, search)
@@ -167,15 +170,21 @@ def _open_moves(
     limit = config.cohort.attempts
     is_spent = any(lineage.begun >= limit for lineage in search.live.values())
     protected = leaders(search, config) if is_spent and not config.is_suite else set()
-    options = [
-        option
-        for lineage in lineages
-        if lineage.attempts and (lineage.begun < limit or lineage.id in protected)
-        for option in options_of(state, search, lineage)
-    ]
+    able = [it for it in lineages if it.attempts and (it.begun < limit or it.id in protected)]
+    options = [option for lineage in _shortlist(search, able, dice) for option in options_of(state, search, lineage)]
     # What an intent that sees the others makes is no fresh sample, so one lineage of it is enough.
-    working = {option.lineage.intent_name or "" for option in options}
+    working = {lineage.intent_name or "" for lineage in able}
     sees = {name: intents[name].sees if name else config.cohort.sees for name in names}
     return options, {
         name: intents[name].weight if name else 1 for name in names if sees[name] == "nothing" or name not in working
     }
+
+
+def _shortlist(search: Search, lineages: list[Lineage], dice: Random) -> list[Lineage]:
+    """Of too many: the best, the idle ones, and others by lot, since one that is behind may be catching up."""
+    if len(lineages) <= _MOST_WEIGHED:
+        return lineages
+    merit = search.task.merit
+    best = heapq.nlargest(_MOST_WEIGHED // 2, lineages, key=lambda it: merit(it.best.score if it.best else None))
+    idle = islice((it for it in lineages if not it.busy), _MOST_KEPT)
+    return list({it.id: it for it in (*best, *idle, *dice.sample(lineages, _MOST_WEIGHED // 4))}.values())
