@@ -262,7 +262,8 @@ def test_runs_share_one_ray_which_outlives_the_run_that_started_it_and_can_start
         joiner = asyncio.create_task(unrut.arun(**second))
         await two.holds(4)
         assert len(rays("gcs_server")) == 1
-        assert keeps_from_probing_for_a_cloud(*rays("dashboard.py"))
+        assert keeps_from_probing_for_a_cloud(*rays("gcs_server"))
+        assert not rays("dashboard.py") + rays("monitor.py")
         with pytest.raises(unrut.ConfigError, match="one connection to Ray"):
             await unrut.arun(**third, address="127.0.0.1:9")
 
