@@ -117,7 +117,8 @@ def test_a_file_that_many_attempts_leave_as_it_was_is_held_once():
     core, _ = new_core({})
     for number, brief in enumerate(list(iter(core.ask, None))):
         files = {"solution.py": f"x = {number}", "helper.py": " ".join(["y = 1"] * 9)}
-        core.tell(finished(brief, 1).but(attempt=finished(brief, 1).attempt.but(artifact=files)))
+        event = finished(brief, 1)
+        core.tell(event.but(attempt=event.attempt.but(artifact=files)))
 
     attempts = core.state.searches[""].attempts
     assert len({it.artifact["solution.py"] for it in attempts}) == 4
